@@ -99,6 +99,8 @@ class Pointer(nn.Module):
         self.position = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
         self.sentence = nn.Linear(width, width, bias=False)
         self.u = nn.Linear(width, 1, bias=False)
+        # Four times the usual range: with nearly equal scores, the first steps learn little.
+        nn.init.uniform_(self.u.weight, -4 * width**-0.5, 4 * width**-0.5)
 
     def forward(self, positions: Tensor, basic: Tensor) -> Tensor:
         summed = self.position(positions)[:, :, None] + self.sentence(basic)[:, None]
