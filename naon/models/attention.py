@@ -90,3 +90,28 @@ def sentence_attention(
                     differs * outside[first:last, low:high],
                 )
     return attended
+
+
+def sentence_runs(sentence: Tensor) -> list[int] | None:
+    """The lengths of a batch's sentences and paddings in turn, if `local_attention` would pay."""
+    if not sentence.is_cpu or sentence.size(1) < 96:
+        return None
+    rows = torch.arange(sentence.size(0))[:, None] * (sentence.size(1) + 1)
+    lengths: list[int] = torch.unique_consecutive(sentence + rows, return_counts=True)[1].tolist()
+    return lengths
+
+
+def local_attention(qkv: Tensor, runs: list[int]) -> Tensor:
+    """Attention within each run of tokens: [batch, tokens, 3, heads, head width] → less the 3.
+
+    On a CPU, a small product for each sentence is quicker than a large one that is mostly masked.
+    It is in fp32, which needs no kernel compiled for each length.
+    """
+    query, key, value = qkv.flatten(0, 1).float().permute(1, 2, 0, 3).unbind(0)
+    scale, nothing = query.size(2) ** -0.5, query.new_empty([1])
+    parts = []
+    # TorchScript's zip has no `strict`.
+    for q, k, v in zip(query.split(runs, 1), key.mT.split(runs, 2), value.split(runs, 1)):  # noqa: B905
+        weights = torch.baddbmm(nothing, q, k, beta=0, alpha=scale).softmax(dim=2)
+        parts.append(torch.bmm(weights, v).transpose(0, 1))
+    return torch.cat(parts).to(qkv.dtype).unflatten(0, qkv.shape[:2])

@@ -38,6 +38,7 @@ class SentenceEncoder(nn.Module):
         super().__init__()
         self.depth = config.transformer.layers
         self.heads = config.transformer.heads
+        self.local_layers = self.depth
         self.transformer = Transformer(config.transformer, config.dropout)
 
     def across(self, sentence_lengths: Tensor) -> Tensor:
@@ -47,7 +48,8 @@ class SentenceEncoder(nn.Module):
 
     def forward(self, input_ids: Tensor, sentence_lengths: Tensor) -> Tensor:
         sentence, position = token_layout(sentence_lengths, input_ids.size(1))
-        hidden = self.transformer(input_ids, position, sentence, self.across(sentence_lengths))
+        across = self.across(sentence_lengths)
+        hidden = self.transformer(input_ids, position, sentence, across, self.local_layers)
         return mean_pool(hidden, sentence, sentence_lengths)
 
 
@@ -59,6 +61,7 @@ class JointEncoder(SentenceEncoder):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
+        self.local_layers = 0
         self.across_offset = nn.Parameter(torch.full((self.depth, 1, self.heads), -0.5))
         self.across_slope = nn.Parameter(torch.full((self.depth, 1, self.heads), 0.75))
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from naon.config import TransformerConfig
-from naon.models.attention import sentence_attention
+from naon.models.attention import local_attention, sentence_attention, sentence_runs
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "gelu": nn.GELU,
@@ -39,9 +39,14 @@ class Layer(nn.Module):
         self.ffn_norm = nn.LayerNorm(config.width, eps=config.norm_eps)
         self.dropout = nn.Dropout(dropout)
 
-    def _attended(self, hidden: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
+    def _attended(
+        self, hidden: Tensor, sentence: Tensor, across: Tensor, runs: list[int] | None
+    ) -> Tensor:
         batch, tokens, width = hidden.shape
-        qkv = self.qkv(hidden).view(batch, tokens, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        qkv = self.qkv(hidden).view(batch, tokens, 3, self.heads, -1)
+        if runs is not None:
+            return local_attention(qkv, runs).flatten(2)
+        qkv = qkv.permute(2, 0, 3, 1, 4)
         if qkv.is_cpu and (qkv.dtype == torch.bfloat16 or qkv.requires_grad):
             # Only the fused kernels read a strided view as quickly.
             qkv = qkv.contiguous()
@@ -49,8 +54,11 @@ class Layer(nn.Module):
         attended = sentence_attention(query, key, value, sentence, across)
         return attended.transpose(1, 2).reshape(batch, tokens, width)
 
-    def forward(self, hidden: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
-        attended = self._attended(hidden, sentence, across)
+    def forward(
+        self, hidden: Tensor, sentence: Tensor, across: Tensor, runs: list[int] | None = None
+    ) -> Tensor:
+        """Where `across` masks all other sentences, `runs` may give their lengths, for speed."""
+        attended = self._attended(hidden, sentence, across, runs)
         hidden = self.attention_norm(hidden + self.dropout(self.out(attended)))
         return self.ffn_norm(hidden + self.dropout(self.ffn(hidden)))
 
@@ -65,14 +73,15 @@ class Transformer(nn.Module):
         self.layers = nn.ModuleList(Layer(config, dropout) for _ in range(config.layers))
 
     def forward(
-        self, input_ids: Tensor, position: Tensor, sentence: Tensor, across: Tensor
+        self, input_ids: Tensor, position: Tensor, sentence: Tensor, across: Tensor, local: int = 0
     ) -> Tensor:
         """Token vectors, [batch, tokens, width].
 
         input_ids, position, sentence: [batch, tokens]. across: [layers, batch, heads].
-        See `sentence_attention` for the last two.
+        See `sentence_attention` for the last two. In the first `local` layers, `across` must mask.
         """
+        runs = sentence_runs(sentence) if local > 0 else None
         hidden = self.dropout(self.norm(self.words(input_ids) + self.positions(position)))
         for depth, layer in enumerate(self.layers):
-            hidden = layer(hidden, sentence, across[depth])
+            hidden = layer(hidden, sentence, across[depth], runs if depth < local else None)
         return hidden

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from naon.models.attention import sentence_attention
+from naon.models.attention import local_attention, sentence_attention, sentence_runs
 from naon.models.encoders import token_layout
 from naon.models.nad import sinusoids
 from naon.models.served import log_probabilities
@@ -34,6 +34,19 @@ def test_sentence_attention_follows_its_definition(dtype, tokens, scale, toleran
         found = sentence_attention(query * scale, key, value, sentence, across)
     errors = (found - by_definition(query * scale, key, value, sentence, across)).abs()
     assert errors.transpose(1, 2)[sentence >= 0].max() < tolerance
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
+def test_local_attention_is_attention_with_other_sentences_masked(dtype, tolerance):
+    torch.manual_seed(0)
+    qkv = torch.randn(4, 100, 3, 2, 8).to(dtype)
+    lengths = torch.tensor([[100, 0, 0], [100, 0, 0], [5, 60, 10], [1, 98, 1]])
+    sentence, _ = token_layout(lengths, 100)
+    runs = sentence_runs(sentence)
+    assert runs == [100, 100, 5, 60, 10, 25, 1, 98, 1]
+    found = local_attention(qkv, runs)
+    expected = by_definition(*qkv.permute(2, 0, 3, 1, 4), sentence, torch.full((4, 2), -1e9))
+    assert (found - expected.transpose(1, 2))[sentence >= 0].abs().max() < tolerance
 
 
 def test_positions_restart_in_each_sentence():

@@ -125,10 +125,11 @@ def test_the_network_itself_is_blind_to_input_order(untrained):
 
 
 @every_system
-def test_padding_and_batch_neighbours_change_nothing(untrained):
+@pytest.mark.parametrize("width", [64, 96])
+def test_padding_and_batch_neighbours_change_nothing(untrained, width):
     document, *others = orderless_documents([4, 7, 2])
     alone = matrices(untrained, [document], multiple=1)[0]
-    among = matrices(untrained, [others[0], document, others[1]], multiple=64)[1]
+    among = matrices(untrained, [others[0], document, others[1]], multiple=width)[1]
     torch.testing.assert_close(among[:, :4, :4], alone, atol=1e-3, rtol=0)
 
 
@@ -170,7 +171,7 @@ def test_it_runs_in_half_precision(untrained, precision):
 @systems_where(lambda row: row.servable)
 def test_scripted_it_equals_eager_and_names_no_device(untrained):
     documents = orderless_documents([4, 6, 1])
-    input_ids, lengths = tensors(untrained, documents)
+    input_ids, lengths = tensors(untrained, documents, multiple=96)
     encoder, decoder = map(script, served_modules(untrained, "fp32"))
     with torch.inference_mode(), torch.jit.optimized_execution(False):
         sentences = encoder(input_ids, lengths)
