@@ -98,6 +98,21 @@ def test_held_sentences_stay_and_the_rest_is_ordered(orderer):
     assert (forced.order, forced.confidence) == ([0, 1], 1.0)
 
 
+@pytest.mark.parametrize("gap", ["\n\n", "\r\n\r\n", "\u2029"])
+def test_a_held_title_and_closing_line_keep_their_breaks(orderer, gap):
+    body = "Ann baked a pie.  She ate it."
+    result = orderer.order(f"My Day{gap}{body}{gap}The End", keep_first=True, keep_last=True)
+    assert result.text == f"My Day{gap}{' '.join(result.sentences[1:3])}{gap}The End"
+    assert orderer.order(body, keep_first=True).text == "Ann baked a pie. She ate it."
+    for short in ("", "My Day"):
+        assert orderer.order(short, keep_first=True, keep_last=True).text == short
+
+
+def test_a_flag_must_be_true_or_false(orderer):
+    with pytest.raises(ValueError, match="keep_first is 'no'"):
+        orderer.order(DOCUMENTS[0], keep_first="no")
+
+
 def test_256_sentences_are_ordered_and_more_need_the_limit_raised(orderer):
     sentences = [sentence for document in toy_documents(80) for sentence in document][:257]
     assert sorted(orderer.order(sentences[:256]).order) == list(range(256))

@@ -17,13 +17,18 @@ class Sentences:
     sentences: list[str]
     spans: list[Span] | None = None
     """Where each sentence lies in the text, if the document was one string."""
+    text: str = ""
+
+    def gap_after(self, index: int) -> str:
+        """What lay between this sentence and the next, in a document that was one string."""
+        return self.text[self.spans[index][1] : self.spans[index + 1][0]] if self.spans else ""
 
 
 def to_sentences(document: object, unit: Unit, limit: int | None = None) -> Sentences:
     """Raises `DocumentError` for anything but text or a list of strings, or past `limit`."""
     if isinstance(document, str):
         spans = split(document, unit, limit)
-        found = Sentences([document[start:end] for start, end in spans], spans)
+        found = Sentences([document[start:end] for start, end in spans], spans, document)
     elif isinstance(document, Sequence | np.ndarray) and not isinstance(document, bytes):
         found = Sentences(list(document))
     else:

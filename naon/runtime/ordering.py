@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, zip_longest
 
 import numpy as np
 
 from naon.corpus.splitting import SEPARATORS
-from naon.errors import DocumentError
+from naon.errors import DocumentError, UsageError
 from naon.matching import Floats, Orders
 from naon.matching.calibration import confidence_features, sigmoid
 from naon.matching.decoders import match
@@ -30,6 +31,9 @@ class OrderOptions:
     def __post_init__(self) -> None:
         check_choice("unit", self.unit, Unit)
         check_positive("max_sentences", self.max_sentences)
+        for name in ("keep_first", "keep_last"):
+            if (value := getattr(self, name)) not in (True, False):
+                raise UsageError(f"{name} is {value!r}; it must be True or False")
         if self.decoder is not None:
             check_choice("decoder", self.decoder, Decoder)
 
@@ -63,7 +67,7 @@ def order_documents(
             yield [request.ranks[sentence] for sentence in order], confidence
 
     for request in pipeline.run((_request(document, options) for document in documents), decode):
-        yield _result(request, options.unit)
+        yield _result(request, options)
 
 
 def _request(document: object, options: OrderOptions) -> _Request:
@@ -76,7 +80,7 @@ def _request(document: object, options: OrderOptions) -> _Request:
     return Request(found, found.sentences)
 
 
-def _result(request: _Request, unit: Unit) -> Ordering | DocumentError:
+def _result(request: _Request, options: OrderOptions) -> Ordering | DocumentError:
     found = request.tag
     if isinstance(found, DocumentError):
         return found
@@ -84,5 +88,14 @@ def _result(request: _Request, unit: Unit) -> Ordering | DocumentError:
         return request.answer
     order, confidence = request.answer or (list(range(len(found.sentences))), 1.0)
     sentences = [found.sentences[index] for index in order]
-    text = None if found.spans is None else SEPARATORS[unit].join(sentences)
+    text = None if found.spans is None else _joined(sentences, found, options)
     return Ordering(order, sentences, confidence, text, len(request.truncated))
+
+
+def _joined(sentences: list[str], found: Sentences, options: OrderOptions) -> str:
+    """A held title or closing line keeps the break that set it apart."""
+    gaps = [SEPARATORS[options.unit]] * (len(sentences) - 1)
+    for held, index in ((options.keep_first, 0), (options.keep_last, len(gaps) - 1)):
+        if held and gaps and (gap := found.gap_after(index)).splitlines() not in ([], [gap]):
+            gaps[index] = gap
+    return "".join(chain.from_iterable(zip_longest(sentences, gaps, fillvalue="")))
