@@ -82,15 +82,16 @@ def score(orderer: Orderer, corpora: Path, split: str) -> None:
     clean = openings(corpora, split, 12, 150)
     own = scores(clean)
     rows = [["clean", f"{np.median(own):.2f}", "", ""]]
-    for kind, found in damaged(clean).items():
-        other = scores(found)
+    results = {kind: list(orderer.score_many(found)) for kind, found in damaged(clean).items()}
+    for kind, scored in results.items():
+        other = np.array([result.score for result in scored])
         auroc = mannwhitneyu(own, other).statistic / (len(own) * len(other))
         rows.append(
             [kind, f"{np.median(other):.2f}", f"{np.mean(own > other):.1%}", f"{auroc:.2f}"]
         )
     table(f"{len(clean)} texts of 12 sentences", ["Text", "Median", "Clean wins", "AUROC"], rows)
-    spliced = damaged(clean)["spliced from another text every four sentences"]
-    seams = np.mean([result.weakest % 4 == 0 for result in orderer.score_many(spliced)])
+    spliced = results["spliced from another text every four sentences"]
+    seams = np.mean([result.weakest % 4 == 0 for result in spliced])
     print(f"`weakest` is at a seam in {seams:.0%} of the spliced texts.\n")
 
     books = [

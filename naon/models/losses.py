@@ -15,6 +15,11 @@ def _mean(values: Tensor, keep: Tensor) -> Tensor:
     return (values * keep).flatten(1).sum(dim=1) / keep.flatten(1).sum(dim=1).clamp(min=1)
 
 
+def ascending_pairs(valid: Tensor) -> Tensor:
+    """[documents, i, j]: true where i < j and neither is padding."""
+    return (valid[:, :, None] & valid[:, None, :]).triu(diagonal=1)
+
+
 def _placed(parts: Tensor) -> Tensor:
     return (parts > 0) & (parts.amax(dim=1, keepdim=True) == 1)
 
@@ -32,8 +37,7 @@ def exclusive_loss(scores: Tensor, parts: Tensor) -> Tensor:
 
 def before_loss(logits: Tensor, parts: Tensor) -> Tensor:
     """Of each pair, which comes first. logits: [documents, i, j], for "i precedes j"."""
-    valid = parts > 0
-    pairs = (valid[:, :, None] & valid[:, None, :]).triu(diagonal=1)
+    pairs = ascending_pairs(parts > 0)
     target = torch.where(parts[:, :, None] == parts[:, None, :], 1.0, 0.5)
     return _mean(F.binary_cross_entropy_with_logits(logits, target, reduction="none"), pairs)
 
@@ -69,7 +73,7 @@ def imitation_loss(scores: Tensor, taught: Tensor, parts: Tensor) -> Tensor:
     before = F.binary_cross_entropy_with_logits(
         scores[:, 1], taught[:, 1].sigmoid(), reduction="none"
     )
-    pairs = (valid[:, :, None] & valid[:, None, :]).triu(diagonal=1)
+    pairs = ascending_pairs(valid)
     return _joined(
         choice(0, 2) + choice(0, 1), _mean(before, pairs), choice(2, 2) + choice(3, 1), parts
     )

@@ -6,6 +6,7 @@ from torch.utils.checkpoint import checkpoint
 
 from naon.config import ModelConfig
 from naon.models.attention import masked
+from naon.models.losses import ascending_pairs
 from naon.models.sequences import SequenceTransformer, sentence_starts
 
 
@@ -14,7 +15,7 @@ def choose_pairs(valid: Tensor, both_ways: bool) -> tuple[Tensor, Tensor]:
 
     Unless `both_ways`, a coin decides which way round each pair is read.
     """
-    ahead = (valid[:, :, None] & valid[:, None, :]).triu(diagonal=1)
+    ahead = ascending_pairs(valid)
     behind = ahead
     if not both_ways:
         coin = torch.rand(ahead.shape, device=valid.device) < 0.5

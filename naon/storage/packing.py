@@ -5,6 +5,8 @@ and each weight keeps its number of steps. Those codes are split into planes of 
 (or one of 8), so that unpacking is a few shifts.
 """
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor, nn
 
@@ -37,12 +39,9 @@ def pack(weight: Tensor, bits: int) -> dict[str, Tensor]:
 def unpack(packed: dict[str, Tensor]) -> Tensor:
     rows, groups, _ = packed["low"].shape
     weight = torch.empty(rows, groups, GROUP)
-    # A few rows at a time stay in the processor's cache.
-    step = max(1, 2048 // groups)
-    for first in range(0, rows, step):
-        part = {name: tensor[first : first + step] for name, tensor in packed.items()}
-        target = weight[first : first + step].copy_(_unpacked_codes(part).view(-1, groups, GROUP))
-        target.mul_(part["step"].float()).add_(part["low"].float())
+    for part, codes in _unpacked_codes(packed):
+        step, low = packed["step"][part].float(), packed["low"][part].float()
+        weight[part].copy_(codes).mul_(step).add_(low)
     return weight.flatten(1)
 
 
@@ -55,11 +54,9 @@ class PackedEmbedding(nn.Module):
 
     def __init__(self, packed: dict[str, Tensor]) -> None:
         super().__init__()
-        rows = len(packed["low"])
-        codes = torch.empty(rows, packed["low"].size(1), GROUP, dtype=torch.uint8)
-        for first in range(0, rows, 512):
-            part = {name: tensor[first : first + 512] for name, tensor in packed.items()}
-            codes[first : first + 512] = _unpacked_codes(part).unflatten(1, (-1, GROUP))
+        codes = torch.empty(*packed["low"].shape[:2], GROUP, dtype=torch.uint8)
+        for part, unpacked in _unpacked_codes(packed):
+            codes[part] = unpacked
         self.register_buffer("codes", codes, persistent=False)
         for name in ("low", "step"):
             self.register_buffer(name, packed[name].float(), persistent=False)
@@ -74,11 +71,15 @@ class PackedEmbedding(nn.Module):
         return nn.Embedding.from_pretrained(self(torch.arange(len(self.codes))))
 
 
-def _unpacked_codes(packed: dict[str, Tensor]) -> Tensor:
-    codes, done = torch.zeros((), dtype=torch.uint8), 0
-    for size in (8, 4, 2, 1):
-        if (plane := packed.get(f"plane{size}")) is not None:
-            slices = [(plane >> shift) & (2**size - 1) for shift in range(0, 8, size)]
-            codes = codes | (torch.cat(slices, dim=1) << done)
-            done += size
-    return codes
+def _unpacked_codes(packed: dict[str, Tensor]) -> Iterator[tuple[slice, Tensor]]:
+    """Runs of rows that fit the processor's cache, and their codes: [rows, groups, GROUP]."""
+    rows, groups, _ = packed["low"].shape
+    at_once = max(1, 2048 // groups)
+    for first in range(0, rows, at_once):
+        part, codes, done = slice(first, first + at_once), torch.zeros((), dtype=torch.uint8), 0
+        for size in (8, 4, 2, 1):
+            if (plane := packed.get(f"plane{size}")) is not None:
+                slices = [(plane[part] >> shift) & (2**size - 1) for shift in range(0, 8, size)]
+                codes = codes | (torch.cat(slices, dim=1) << done)
+                done += size
+        yield part, codes.view(-1, groups, GROUP)

@@ -57,7 +57,7 @@ def fit(
     total = max(1, round(settings.epochs * epoch))
     learner: Network | Pupil = network
     if settings.teacher:
-        teacher = Teacher(load_model(locate_model(settings.teacher)), most, device)
+        teacher = Teacher(load_model(locate_model(settings.teacher), to_run=True), most, device)
         learner = Pupil(network, teacher).to(device)
     stepper = Stepper(learner, settings, device)
     identity = _identity(settings, sources, val)
