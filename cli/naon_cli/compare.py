@@ -40,7 +40,9 @@ def command(
     seed: Annotated[int | None, Option(metavar="N", help="As in naon train.")] = None,
     device: options.Device = None,
     precision: options.Precision = "auto",
-    workers: options.Workers = None,
+    workers: Annotated[
+        int | None, Option(min=1, metavar="N", help="Cores to measure on. Default: all.")
+    ] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Train these systems again from the start.")
     ] = False,

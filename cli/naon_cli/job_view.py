@@ -31,7 +31,7 @@ def _describe(outcome: Outcome, job: Job) -> Iterator[RenderableType]:
     name = record.fields.get("id")
     title = _text(f"{record.file}:{record.line}", "bold")
     if isinstance(name, str | int):
-        title += Text("  ") + _text(str(name), "cyan")
+        title += Text("  ") + _text(f"id {name}", "cyan")
     if outcome.error is not None:
         yield title + Text("  ") + _text(f"error: {outcome.error}", "red")
         return

@@ -14,7 +14,7 @@ Field = Annotated[
 Unit = Annotated[options.Unit, Option(help="What text is split into.")]
 Decoder = Annotated[
     options.Decoder | None,
-    Option(help="How scores become an order. Default: the model's best."),
+    Option(help="How scores become an order. Default: search, for the packaged models."),
 ]
 Model = Annotated[
     str | None,

@@ -20,7 +20,11 @@ def command(
     ] = None,
     max_windows: Annotated[
         int | None,
-        Option(min=1, metavar="N", help="Read only N windows of a long document, evenly spread."),
+        Option(
+            min=1,
+            metavar="N",
+            help="Read only N windows of eight sentences, evenly spread: quicker, and rougher.",
+        ),
     ] = None,
 ) -> Task:
     """Say how well each document reads in the order given.

@@ -108,9 +108,10 @@ def read_trials(plan: Plan, stored: Iterable[Prediction] = ()) -> tuple[list[Tri
         if len(trials) == plan.limit:
             break
     if not trials:
+        advice = "check --field, --unit and --max-sentences" if skipped else "it holds no records"
         raise NaonError(
             f"{plan.file or plan.predictions} has no document of 2 to {plan.max_sentences} "
-            "sentences; check --field, --unit and --max-sentences"
+            f"sentences; {advice}"
         )
     return trials, skipped
 

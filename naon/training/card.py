@@ -35,12 +35,16 @@ tags: [sentence-ordering]
 It puts a document's sentences in order, and scores how well a given order reads. The score says
 nothing of truth or of writing quality. It reads up to {tokens} tokens of each sentence.
 
+```sh
+naon-order documents.jsonl --model THIS_FOLDER
+```
+
 ## Training
 
 It started from `{base}`{base_credit}, and saw {documents:,} documents in {steps:,} steps.
 {notes}
 
-| File | Documents | Share of the draw | Credit |
+| File | Documents held | Share of the draw | Credit |
 |---|---|---|---|
 {rows}
 
@@ -76,7 +80,8 @@ def model_card(
         f"| {_credit(path)} |"
         for path, source in zip(settings.train, sources, strict=True)
     ]
-    notes = [f"Seed {settings.seed}, learning rates {settings.lr:g} and {settings.head_lr:g}."]
+    rates = f"{settings.lr:g} for pretrained weights and {settings.head_lr:g} for the rest"
+    notes = [f"Seed {settings.seed}; learning rates {rates}."]
     if settings.augment:
         notes.append("Documents were augmented: windows, joins, gaps, splices, case, punctuation.")
     if settings.teacher:
