@@ -67,6 +67,20 @@ RECIPES = {
         epochs=1,
         bits=None,
     ),
+    # For all the systems at once: three passes over NIPS's 2,426 abstracts, validated at the end.
+    "nips-small": Settings(
+        train=("benchmarks/nips/train.jsonl.xz",),
+        val=("benchmarks/nips/val.jsonl.xz",),
+        max_val_documents=128,
+        system="naon",
+        base="sentence-transformers/all-MiniLM-L6-v2",
+        lr=1e-4,
+        head_lr=6e-4,
+        dropout=0.0,
+        epoch_documents=3 * 2426,
+        epochs=1,
+        int8=True,
+    ),
     **PAPER_RECIPES,
 }
 
