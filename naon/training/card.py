@@ -44,7 +44,7 @@ naon-order documents.jsonl --model THIS_FOLDER
 It started from `{base}`{base_credit}, and saw {documents:,} documents in {steps:,} steps.
 {notes}
 
-| File | Documents held | Share of the draw | Credit |
+| File | Documents in it | Share of the draw | Credit |
 |---|---|---|---|
 {rows}
 
