@@ -60,7 +60,7 @@ def command(
     corpora: Annotated[
         Path | None, Option(metavar="DIR", help="The folder that holds the recipe's data.")
     ] = None,
-    epochs: Annotated[float | None, _setting("epochs", "N", "Passes at most.")] = None,
+    epochs: Annotated[float | None, _setting("epochs", "N", "Epochs at most.")] = None,
     epoch_documents: Annotated[
         int | None, Option(metavar="N", help="Documents in an epoch. Default: all of them.")
     ] = None,
