@@ -18,7 +18,7 @@ COLOURS = {
     "Step by step, or by sorting": "#777777",
 }
 # Where a label would otherwise cover a neighbour.
-ON_THE_LEFT = ("naon-joint", "b-aon", "b-tsort")
+ON_THE_LEFT = ("naon-joint", "b-aon", "b-tsort", "berson")
 
 
 @dataclass(frozen=True)
