@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from naon.corpus.choices import MAX_RECORD_MIB
 from naon.engine import Engine
 from naon.errors import NaonError, UsageError
 from naon.options import Unit
@@ -32,6 +33,8 @@ def command(
     ] = None,
     field: options.Field = None,
     unit: Annotated[Unit | None, Option(help="What text is split into.")] = None,
+    format: options.Format = None,
+    max_record_mib: options.MaxRecordMib = MAX_RECORD_MIB,
     base: Annotated[
         str | None, Option(metavar="B", help="Takes BERT's place in the systems that use one.")
     ] = None,
@@ -52,7 +55,8 @@ def command(
     if not entries:
         raise UsageError("--systems is empty; name some, such as naon,naon-ne")
     given = {"train": tuple(train or ()) or None, "val": tuple(val or ()) or None}
-    chosen = given | {"field": field, "unit": unit, "epochs": epochs, "width": width, "seed": seed}
+    reading = {"field": field, "unit": unit, "format": format, "max_record_mib": max_record_mib}
+    chosen = given | reading | {"epochs": epochs, "width": width, "seed": seed}
     shared = resolve_settings({k: v for k, v in chosen.items() if v is not None}, recipe, corpora)
     engine = Engine(device=device, precision=precision, workers=workers)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

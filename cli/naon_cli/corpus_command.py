@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from naon.corpus.choices import MAX_RECORD_MIB, Format
+from naon.corpus.choices import MAX_RECORD_MIB, Reading
 from naon.engine import Engine
 from naon.errors import NaonError
 from naon.jobs.job import Job, Shard, Task
@@ -39,9 +39,7 @@ def _shared_options(
     ] = None,
     field: options.Field = None,
     unit: options.Unit = "sentence",
-    format: Annotated[
-        Format | None, Option(help="The input's format. Default: by its suffix and content.")
-    ] = None,
+    format: options.Format = None,
     output_field: Annotated[str, Option(metavar="NAME", help="The key to add.")] = "naon",
     keep_fields: Annotated[
         str | None, Option(metavar="A,B", help="Copy only these top-level input fields.")
@@ -53,9 +51,7 @@ def _shared_options(
         float,
         Option(min=0, max=1, metavar="X", help="Exit with 0, not 3, up to this share of errors."),
     ] = 0.0,
-    max_record_mib: Annotated[
-        float, Option(metavar="N", help="A larger record is an error.")
-    ] = MAX_RECORD_MIB,
+    max_record_mib: options.MaxRecordMib = MAX_RECORD_MIB,
     resume: Annotated[
         bool, Option("--resume", help="Finish the output of a run that stopped, or start it.")
     ] = False,
@@ -89,10 +85,11 @@ def corpus_command(make_task: Callable[..., Task]) -> Callable[..., None]:
     def command(*, max_error_rate: float, shard: str | None, **given: Any) -> None:
         task = make_task(**{name: given.pop(name) for name in own})
         engine = Engine(**{each.name: given.pop(each.name) for each in fields(Engine)})
+        reading = Reading(**{each.name: given.pop(each.name) for each in fields(Reading)})
         if (names := given["keep_fields"]) is not None:
             given["keep_fields"] = sorted({name.strip() for name in names.split(",")} - {""})
         share = Shard() if shard is None else Shard.parse(shard)
-        _run(Job(task, engine=engine, shard=share, **given), max_error_rate)
+        _run(Job(task, engine=engine, reading=reading, shard=share, **given), max_error_rate)
 
     keywords = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in own.values()]
     parameters = [*shared[:2], *keywords, *shared[2:]]

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from naon.corpus.choices import MAX_RECORD_MIB, Reading
 from naon.engine import Engine
 from naon.errors import UsageError
 from naon.evaluation.prompts import Prompt, Style
@@ -46,6 +47,8 @@ def command(
     ] = None,
     field: options.Field = None,
     unit: options.Unit = "sentence",
+    format: options.Format = None,
+    max_record_mib: options.MaxRecordMib = MAX_RECORD_MIB,
     limit: Annotated[
         int | None, Option(min=1, metavar="N", help="Measure only the first N documents.")
     ] = None,
@@ -106,8 +109,7 @@ def command(
         Llm(llm, *choices, workers or 1, timeout, retry_for) if llm else None,
         against=against,
         decoder=decoder,
-        field=field,
-        unit=unit,
+        reading=Reading(field, unit, format, max_record_mib),
         seed=seed,
         limit=limit,
         max_sentences=max_sentences,

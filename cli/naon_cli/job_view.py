@@ -53,7 +53,7 @@ def _describe(outcome: Outcome, job: Job) -> Iterator[RenderableType]:
         weakest, document = added["weakest"], record.document
         if isinstance(document, str):
             document = [
-                document[start:end] for start, end in split(document, job.unit, weakest + 1)
+                document[start:end] for start, end in split(document, job.reading.unit, weakest + 1)
             ]
         table.add_row(str(weakest), "", _text(document[weakest - 1]))
         table.add_row(str(weakest + 1), Text("weakest", "yellow"), _text(document[weakest]))

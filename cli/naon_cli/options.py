@@ -6,12 +6,17 @@ from typing import Annotated
 from typer import Option
 
 from naon import options
+from naon.corpus import choices
 
 Field = Annotated[
     str | None,
     Option(metavar="NAME", help="The field that holds the document; dots reach nested fields."),
 ]
 Unit = Annotated[options.Unit, Option(help="What text is split into.")]
+Format = Annotated[
+    choices.Format | None, Option(help="The input's format. Default: by its suffix and content.")
+]
+MaxRecordMib = Annotated[float, Option(metavar="N", help="A larger record is an error.")]
 Decoder = Annotated[
     options.Decoder | None,
     Option(help="How scores become an order. Default: search, for the packaged models."),

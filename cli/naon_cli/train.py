@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from naon import options as choices
+from naon.corpus.choices import MAX_RECORD_MIB
 from naon.errors import NaonError
 from naon.training.recipes import resolve_settings
 from naon.training.settings import Settings
@@ -40,6 +41,8 @@ def command(
     ] = None,
     field: options.Field = None,
     unit: Annotated[choices.Unit | None, Option(help="What text is split into.")] = None,
+    format: options.Format = None,
+    max_record_mib: options.MaxRecordMib = MAX_RECORD_MIB,
     system: Annotated[
         str | None, Option(metavar="NAME", help="See docs/systems.md. Default: naon-joint.")
     ] = None,

@@ -4,12 +4,11 @@ import codecs
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
 from typing import BinaryIO
 
 from naon.corpus import files
-from naon.corpus.choices import MAX_RECORD_MIB, Format
+from naon.corpus.choices import MAX_RECORD_MIB, Reading
 from naon.corpus.compression import decompressed, format_suffix
 from naon.corpus.cursor import CHUNK, Cursor, DamagedFile
 from naon.corpus.fields import find_document, no_such_field
@@ -19,7 +18,6 @@ from naon.corpus.records import MIB, Origin, Record
 from naon.corpus.sources import FORMATS, Source
 from naon.corpus.tables import find_header, guess_header, read_table
 from naon.errors import NaonError
-from naon.options import Unit
 
 # So many records without the field mean a wrong name, and not a few bad records.
 _FIRST_RECORDS = 100
@@ -33,14 +31,6 @@ _PARQUET = b"PAR1"
 _ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|\xd0\xcf\x11\xe0|.{257}ustar[ \0]", re.DOTALL)
 _JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*["{\[])')
 _SNIFFED_BYTES = 512
-
-
-@dataclass(frozen=True)
-class Reading:
-    field: str | None = None
-    unit: Unit = "sentence"
-    format: Format | None = None
-    max_record_mib: float = MAX_RECORD_MIB
 
 
 def read_records(

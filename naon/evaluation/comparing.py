@@ -24,7 +24,7 @@ from naon.storage.locate import FORMAT_KEY
 from naon.training.base import DEFAULT_SYSTEM
 from naon.training.loop import Update
 from naon.training.run import train
-from naon.training.settings import Settings
+from naon.training.settings import LOCATING, Settings
 
 FORMAT = 1
 TABLE = "results.md"
@@ -72,7 +72,7 @@ def compare(
     chosen = [settings_for(entry, shared, bert) for entry in entries]
     if len({settings.system for settings in chosen}) < len(chosen):
         raise UsageError("a system is named twice; use another --out for its second base")
-    plan = Plan(test or split_beside(shared.val), field=shared.field, unit=shared.unit)
+    plan = Plan(test or split_beside(shared.val), reading=shared.reading)
     data = _data(shared, plan)
     for settings in chosen:
         name = str(settings.system)
@@ -91,14 +91,14 @@ def _data(shared: Settings, plan: Plan) -> dict[str, list[str]]:
     """Names the data by content, so that files may move but not change."""
     data = {"test": [digest(trial.sentences for trial in read_trials(plan)[0])]}
     for split, paths in (("train", shared.train), ("val", shared.val)):
-        files = (read_documents(path, shared.field, shared.unit) for path in paths)
+        files = (read_documents(path, shared.reading) for path in paths)
         data[split] = [digest(sentences for _, sentences in file) for file in files]
     return data
 
 
 def _choices(settings: Settings) -> dict[str, Any]:
     fields = json.loads(json.dumps(asdict(settings)))
-    return {name: value for name, value in fields.items() if name not in ("train", "val")}
+    return {name: value for name, value in fields.items() if name not in LOCATING}
 
 
 def _finished(result: Result | None, settings: Settings, data: dict[str, list[str]]) -> bool:

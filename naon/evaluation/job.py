@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from random import Random
 
+from naon.corpus.choices import DEFAULT_READING, Reading
 from naon.corpus.documents import read_documents
 from naon.engine import Engine
 from naon.errors import NaonError, UsageError
@@ -15,7 +16,7 @@ from naon.evaluation.predicting import run_model
 from naon.evaluation.predictions import align, read_predictions, write_predictions
 from naon.evaluation.summary import Summary, summarise
 from naon.evaluation.trials import Prediction, Progress, Run, Trial
-from naon.options import MAX_SENTENCES, Decoder, Unit
+from naon.options import MAX_SENTENCES, Decoder
 
 _DEFAULT_ENGINE = Engine()
 
@@ -30,8 +31,7 @@ class Plan:
     llm: Llm | None = None
     against: str | None = None
     decoder: Decoder | None = None
-    field: str | None = None
-    unit: Unit = "sentence"
+    reading: Reading = DEFAULT_READING
     seed: int = 0
     limit: int | None = None
     max_sentences: int = MAX_SENTENCES
@@ -95,7 +95,7 @@ def read_trials(plan: Plan, stored: Iterable[Prediction] = ()) -> tuple[list[Tri
     """The documents to measure, each with its shuffle, and how many others were left out."""
     documents: Iterable[tuple[str, list[str], int]]
     if plan.file:
-        found = read_documents(plan.file, plan.field, plan.unit)
+        found = read_documents(plan.file, plan.reading)
         documents = ((name, sentences, len(sentences)) for name, sentences in found)
     else:
         documents = ((p.id, [], len(p.order)) for p in stored)

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from naon.corpus.reading import Reading, read_records
+from naon.corpus.choices import Reading
+from naon.corpus.reading import read_records
 from naon.corpus.sources import find_sources
 from naon.errors import NaonError
 from naon.evaluation.trials import Prediction, Trial, answered

@@ -78,7 +78,7 @@ def annotate(
             yield () if record.error else record.document
 
     while not exhausted:
-        for result in many(documents(), on_error="keep", unit=job.unit, **job.task.options):
+        for result in many(documents(), on_error="keep", unit=job.reading.unit, **job.task.options):
             record = waiting.popleft()
             held -= record.size
             delivered = True

@@ -1,15 +1,15 @@
 """What a run is asked to do, as a value that can be sent to another process. Quick to import."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from naon.corpus.choices import MAX_RECORD_MIB, Format
+from naon.corpus.choices import DEFAULT_READING, Reading
 from naon.engine import Engine
 from naon.errors import UsageError
-from naon.options import OnError, Unit
+from naon.options import OnError
 
-_SETTINGS = ("field", "unit", "format", "max_record_mib", "output_field", "keep_fields", "on_error")
+_SETTINGS = ("output_field", "keep_fields", "on_error")
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,7 @@ class Job:
     task: Task
     inputs: list[str]
     engine: Engine
-    field: str | None = None
-    unit: Unit = "sentence"
-    format: Format | None = None
-    max_record_mib: float = MAX_RECORD_MIB
+    reading: Reading = DEFAULT_READING
     output: str | None = None
     output_field: str = "naon"
     keep_fields: list[str] | None = None
@@ -68,7 +65,6 @@ class Job:
             "give --resume or --overwrite, not both": self.resume and self.overwrite,
             "--rejects needs --min-score": self.task.rejects and minimum is None,
             "--min-score runs from 0 to 1": minimum is not None and not 0 <= minimum <= 1,
-            "--max-record-mib must be above 0": not 0 < self.max_record_mib < float("inf"),
             "Ray Data can't use a ray:// address; give the head's host:port": "://"
             in (self.ray or ""),
             "--output-field needs a name": not self.output_field,
@@ -90,6 +86,6 @@ class Job:
             "shard": f"{self.shard.index}/{self.shard.count}",
             "ray": self.ray is not None,
         }
-        options |= {name: getattr(self, name) for name in _SETTINGS}
+        options |= asdict(self.reading) | {name: getattr(self, name) for name in _SETTINGS}
         flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
         return {"the command": self.task.command} | flags

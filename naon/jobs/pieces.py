@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from naon.corpus import files
 from naon.corpus.cursor import DamagedFile
 from naon.corpus.language import is_english
-from naon.corpus.reading import Reading, read_records
+from naon.corpus.reading import read_records
 from naon.corpus.records import MIB, Record
 from naon.errors import NaonError
 from naon.jobs.annotating import Outcome, annotate
@@ -32,10 +32,9 @@ _LANGUAGE_FIRST, _LANGUAGE_EVERY = 50, 101
 
 def read_sources(piece: Piece, job: Job, meter: Meter, damaged: list[str]) -> Iterator[Record]:
     """All the records of a piece's files. One that breaks off is noted, and the next is read."""
-    reading = Reading(job.field, job.unit, job.format, job.max_record_mib)
     for source in piece.sources:
         try:
-            yield from read_records(source, reading, meter.advance)
+            yield from read_records(source, job.reading, meter.advance)
         except DamagedFile as damage:
             damaged.append(str(damage))
 

@@ -71,7 +71,7 @@ def _begin_reading(job: Job, plan: Plan, meter: Meter, damaged: list[str]) -> It
     """The first piece's records, after a look at the first of them."""
     records = require_field(
         read_sources(plan.pieces[0], job, meter, damaged),
-        job.field,
+        job.reading.field,
         excused=lambda record: earlier_error(record, job.output_field) is not None,
     )
     first = next(records, None)

@@ -17,14 +17,13 @@ from naon.training.checkpoint import CHECKPOINT, Progress, load_checkpoint, save
 from naon.training.distilling import Pupil, Teacher
 from naon.training.mixture import Mixture, Source
 from naon.training.optimising import Stepper, schedule
-from naon.training.settings import Settings, flag
+from naon.training.settings import LOCATING, Settings, flag
 from naon.training.validating import Documents, validation_tau
 
 CHECKPOINT_SECONDS = 300.0
 # Attention's backward pass holds a matrix of tokens by tokens for each head.
 MAX_TRAINING_TOKENS = 2048
-# A resumed run may change these. Files may move, since their contents are compared instead.
-_FREE_ON_RESUME = ("epochs", "patience", "decay_share", "int8", "train", "val")
+_FREE_ON_RESUME = ("epochs", "patience", "decay_share", "int8", *LOCATING)
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def _read(path: str, settings: Settings) -> list[Passage]:
     """Documents with something to order. One too long to order is cut into several."""
     passages = [
         Passage(name, sentences[start : start + MAX_SENTENCES])
-        for name, sentences in read_documents(path, settings.field, settings.unit)
+        for name, sentences in read_documents(path, settings.reading)
         for start in range(0, len(sentences) - 1, MAX_SENTENCES)
     ]
     if not passages:

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 
+from naon.corpus.choices import MAX_RECORD_MIB, Format, Reading
 from naon.errors import UsageError
-from naon.options import Unit, check_choice, check_positive
+from naon.options import Unit, check_positive
+
+# These say where the documents are. A resumed run compares the documents themselves instead.
+LOCATING = ("train", "val", "format", "max_record_mib")
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,8 @@ class Settings:
     weights: tuple[float, ...] = ()
     field: str | None = None
     unit: Unit = "sentence"
+    format: Format | None = None
+    max_record_mib: float = MAX_RECORD_MIB
     max_val_documents: int = 2000
 
     system: str | None = None
@@ -40,7 +46,7 @@ class Settings:
     bits: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
-        check_choice("--unit", self.unit, Unit)
+        _ = self.reading  # It checks its own options.
         positive = ("epochs", "epoch_documents", "patience", "batch_size", "lr", "head_lr")
         for name in (*positive, "max_val_documents", "width", "context_layers"):
             check_positive(flag(name), getattr(self, name))
@@ -63,6 +69,10 @@ class Settings:
         for message, holds in rules.items():
             if not holds:
                 raise UsageError(message)
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.field, self.unit, self.format, self.max_record_mib)
 
 
 def flag(name: str) -> str:

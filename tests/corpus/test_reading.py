@@ -12,10 +12,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from naon.corpus.choices import Reading
 from naon.corpus.compression import zstd
 from naon.corpus.cursor import DamagedFile
 from naon.corpus.documents import read_documents
-from naon.corpus.reading import Reading, read_records
+from naon.corpus.reading import read_records
 from naon.corpus.sources import find_sources
 from naon.errors import NaonError
 
@@ -314,7 +315,7 @@ def test_any_bytes_give_records_or_one_clear_error(tmp_path, data, name, limit):
 def test_documents_for_training_are_split_and_keep_their_ids(tmp_path):
     path = tmp_path / "in.jsonl"
     path.write_text('{"id": 3, "body": "Ann ran. Bob sat."}\n{"body": ["C."]}')
-    assert list(read_documents(str(path), "body")) == [
+    assert list(read_documents(str(path), Reading("body"))) == [
         ("3", ["Ann ran.", "Bob sat."]),
         ("", ["C."]),
     ]

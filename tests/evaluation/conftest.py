@@ -1,4 +1,5 @@
 import json
+import signal
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -22,7 +23,9 @@ def naon(monkeypatch, capsys):
         out, err = capsys.readouterr()
         return SimpleNamespace(status=stopped.value.code or 0, out=out, err=err)
 
-    return run
+    handler = signal.getsignal(signal.SIGTERM)
+    yield run
+    signal.signal(signal.SIGTERM, handler)
 
 
 @pytest.fixture

@@ -1,5 +1,4 @@
 import json
-import signal
 
 import pytest
 
@@ -34,9 +33,7 @@ def compare(naon, tmp_path, tiny_bert):
         write_documents(tmp_path / f"{split}.jsonl", toy_documents(16 - 4 * seed, seed))
     data = ["--train", tmp_path / "train.jsonl", "--val", tmp_path / "val.jsonl"]
     small = ["--base", tiny_bert, "--width", 16, "--epochs", 1, "--out", tmp_path / "out"]
-    handler = signal.getsignal(signal.SIGTERM)
-    yield lambda systems, *more: naon("compare", "--systems", systems, *data, *small, *more)
-    signal.signal(signal.SIGTERM, handler)
+    return lambda systems, *more: naon("compare", "--systems", systems, *data, *small, *more)
 
 
 def rows(table):
