@@ -6,6 +6,7 @@ import os
 import sqlite3
 import time
 from contextlib import closing
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from threading import Event
@@ -20,8 +21,21 @@ from naon.evaluation.predictions import check_format
 KEY_VARIABLE = "OPENAI_API_KEY"
 CACHE_FORMAT = 1
 _PASSING = (408, 409, 425, 429, 500, 502, 503, 504, 529)
+_BAD_REQUEST = (400, 413, 422)
 # Some hosted models refuse these, and answer well enough without.
 _OPTIONAL = ("temperature", "max_tokens")
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    cut: bool
+    """Whether it ended at the limit of tokens."""
+    cached: bool = False
+
+
+class RequestRefused(NaonError):
+    """The endpoint is there, and won't take this request. The caller adds what to do."""
 
 
 def default_cache() -> Path:
@@ -60,8 +74,7 @@ class Chat:
                 return name
         raise UsageError(f"{self._url} doesn't list exactly one model; choose with --llm-model")
 
-    def reply(self, model: str, prompt: str, max_tokens: int) -> tuple[str, bool]:
-        """The reply, and whether it came from the cache."""
+    def reply(self, model: str, prompt: str, max_tokens: int) -> Reply:
         request = {
             "model": model,
             "messages": [{"role": "user", "content": prompt}],
@@ -70,14 +83,19 @@ class Chat:
         }
         key = hashlib.sha256(json.dumps([self._url, request]).encode()).hexdigest()
         if rows := self._query("SELECT reply FROM replies WHERE request = ?", key):
-            return json.loads(rows[0][0]), True
-        match self._call("chat/completions", request).get("choices"):
-            case [{"message": dict(message)}, *_]:
-                text = content if isinstance(content := message.get("content"), str) else ""
+            return Reply(**json.loads(rows[0][0]), cached=True)
+        body = self._call("chat/completions", request)
+        match body.get("choices"):
+            case [{"message": dict(message)} as choice, *_]:
+                reply = Reply(
+                    _text(message.get("content")), choice.get("finish_reason") == "length"
+                )
             case _:
-                raise self._failure("sent no chat completion; check the URL")
-        self._query("INSERT OR REPLACE INTO replies VALUES (?, ?)", key, json.dumps(text))
-        return text, False
+                sent = self._quoted(json.dumps(body))
+                raise self._failure(f"sent no chat completion but {sent}; check the URL, or retry")
+        stored = json.dumps({"text": reply.text, "cut": reply.cut})
+        self._query("INSERT OR REPLACE INTO replies VALUES (?, ?)", key, stored)
+        return reply
 
     def close(self) -> None:
         """Also ends any wait to retry."""
@@ -116,6 +134,8 @@ class Chat:
                     self._refused |= refused
                     continue
                 problem = f"answered {response.status}: {self._quoted(text)}"
+                if response.status in _BAD_REQUEST and sent:
+                    raise RequestRefused(f"{self._url} {problem}")
                 if response.status not in _PASSING:
                     raise self._failure(
                         f"{problem}; check the URL, --llm-model and ${KEY_VARIABLE}"
@@ -138,6 +158,16 @@ class Chat:
 
     def _failure(self, problem: str) -> NaonError:
         return NaonError(f"{self._url} {problem}")
+
+
+def _text(content: object) -> str:
+    """A message's content is a string, or a list of typed parts."""
+    match content:
+        case str(text) | {"type": "text", "text": str(text)}:
+            return text
+        case list(parts):
+            return "".join(map(_text, parts))
+    return ""
 
 
 def _base(url: str) -> str:

@@ -33,6 +33,9 @@ _GAP = r"(?:[\s,;>→\"'*-]|\band\b)+"
 _KEY, _NUMBER = r"\bs\d{1,4}\b", r"\b\d{1,4}\b"
 _LIST = re.compile("|".join(f"{label}(?:{_GAP}{label})+" for label in (_KEY, _NUMBER)))
 
+# A line of a numbered list, such as "1. 3", whose first number is no label.
+_RANK = re.compile(r"^ ?\d{1,4}[.):] +(?=\**(?:sentence )?(\d{1,4})[*. ]*$).*", re.MULTILINE)
+
 
 def write_prompt(sentences: Sequence[str], prompt: Prompt, style: Style) -> str:
     given = {f"s{k}": text for k, text in enumerate(sentences, 1)} if style == "dict" else sentences
@@ -43,11 +46,17 @@ def write_prompt(sentences: Sequence[str], prompt: Prompt, style: Style) -> str:
 def read_reply(reply: str, count: int) -> list[int]:
     """The indices, from 0, that a reply lists. They needn't be a permutation.
 
-    It takes the first list after the last "Order:", or without one, the reply's last list. If
-    there is no list, it takes the keys wherever they stand.
+    It takes the first list after an "Order:": the last such list of `count` labels, or else the
+    last of any length. Without an "Order:", it takes the reply's last list.
     """
-    *before, tail = _MARKER.split(reply.lower().rpartition("</think>")[2])
-    lists = _LIST.findall(tail) or [" ".join(re.findall(_KEY, tail))]
-    numbers = list(map(int, re.findall(r"\d+", lists[0 if before else -1])))
+    text = _RANK.sub(r"\1", reply.lower().rpartition("</think>")[2])
+    answers = [_lists(part)[0] for part in _MARKER.split(text)[1:]] or _lists(text)[-1:]
+    numbers = ([answer for answer in answers if len(answer) == count] or answers)[-1]
     # Counting from 0 is no mistake of order.
     return numbers if sorted(numbers) == list(range(count)) else [n - 1 for n in numbers]
+
+
+def _lists(text: str) -> list[list[int]]:
+    """Where there is no list, the keys make one, wherever they stand."""
+    found = _LIST.findall(text) or [" ".join(re.findall(_KEY, text))]
+    return [list(map(int, re.findall(r"\d+", labels))) for labels in found]

@@ -114,7 +114,8 @@ def tables(summary: Summary) -> dict[str, list[list[str]]]:
 
 def caption(summary: Summary) -> str:
     run = summary["run"]
-    text = f"{summary['documents']:,} documents, {run['sentences']:,} sentences"
+    noun = "document" if summary["documents"] == 1 else "documents"
+    text = f"{summary['documents']:,} {noun}, {run['sentences']:,} sentences"
     if run["seconds"]:
         text += f", in {run['seconds']:,.1f} s ({run['documents_per_second']:,.2f} a second)"
     return f"{text}. Brackets hold 95% bootstrap intervals."
@@ -124,10 +125,12 @@ def warnings(summary: Summary) -> list[str]:
     """What a reader of the headline figures must also know."""
     skipped, documents = summary["run"]["skipped"], summary["documents"]
     mismatches = round(summary["analysis"]["mismatch_rate"] * documents)
+    cut = summary["run"].get("cut_short", 0)
     notes = {
         f"left out {skipped:,} of {skipped + documents:,} documents, for having under two "
         "sentences or over --max-sentences": skipped,
         f"{mismatches:,} of {documents:,} answers were no permutation; none counts as perfect, "
         "and the sentences that they left out follow in shuffled order": mismatches,
+        f"{cut:,} of {documents:,} replies were cut short; --llm-max-tokens gives more room": cut,
     }
     return [note for note, count in notes.items() if count]

@@ -37,6 +37,11 @@ def test_later_prompts_ask_for_the_paragraph_and_then_state_the_count():
         "The order is: 2, 3, and 1",
         "Order:\n1. s2\n2. s3\n3. s1",
         "<think>Order: 1, 2, 3? No.</think>2 3 1",
+        "Order: s2, s3, s1\n\nWhy this order: s2 opens the story.",
+        "Order: 2, 3, 1\nWhy this order: 2 and 3 belong together.",
+        "Order: 1, 2, 3\nNo, wait. Final order: 2, 3, 1",
+        "Order:\n1. 2\n2. 3\n3. 1",
+        "1) Sentence 2\n2) Sentence 3\n3) Sentence 1",
     ],
 )
 def test_replies_are_read_in_the_shapes_that_models_write(reply):
@@ -64,6 +69,32 @@ def test_the_seed_decides_the_shuffle_and_the_cache_spares_repeats(measure, docu
     assert [summary["run"]["cached"] for summary in runs] == [0, 1, 0]
     assert runs[1]["run"]["seconds"] is None
     assert len(endpoint.requests) == 2
+
+
+def test_a_reply_in_parts_is_read_without_its_reasoning(measure, documents, endpoint):
+    solve, thought = endpoint.answer, {"type": "reasoning", "text": "Order: s9, s8"}
+    endpoint.answer = lambda prompt: [{"type": "text", "text": solve(prompt)}, thought]
+    assert measure(documents, "--llm", endpoint.url)["pmr"] == 1
+
+
+def test_replies_cut_short_are_counted_also_from_the_cache(naon, documents, endpoint):
+    choice = {"message": {"content": "<think>Let me see"}, "finish_reason": "length"}
+    endpoint.faults = {2: (200, {"choices": [choice]})}
+    for cached in (0, 3):
+        result = naon("eval", documents, "--llm", endpoint.url, "--limit", 3, "--json")
+        run = json.loads(result.out)["run"]
+        assert (run["cut_short"], run["cached"]) == (1, cached)
+        assert "1 of 3 replies were cut short; --llm-max-tokens" in result.err
+
+
+@pytest.mark.parametrize(
+    ("status", "advice"), [(400, 'if document "1" of'), (413, "--max-sentences"), (200, "retry")]
+)
+def test_a_refused_request_shows_the_endpoints_reason(naon, documents, endpoint, status, advice):
+    endpoint.faults = {2: (status, {"error": {"message": "the context is full"}})}
+    result = naon("eval", documents, "--llm", endpoint.url, "--limit", 2)
+    assert result.status == 1
+    assert "the context is full" in result.err and advice in result.err
 
 
 def test_rate_limits_are_retried(measure, documents, endpoint):
