@@ -21,7 +21,7 @@ from naon.evaluation.trials import Progress
 from naon.models.systems import BERT, SYSTEMS, find_system
 from naon.storage.atomic import replacing
 from naon.storage.locate import FORMAT_KEY
-from naon.training.base import DEFAULT_SYSTEM
+from naon.training.base import DEFAULT_SYSTEM, starting_model
 from naon.training.loop import Update
 from naon.training.run import train
 from naon.training.settings import LOCATING, Settings
@@ -74,9 +74,15 @@ def compare(
         raise UsageError("a system is named twice; use another --out for its second base")
     plan = Plan(test or split_beside(shared.val), reading=shared.reading)
     data = _data(shared, plan)
+    pending = []
+    for settings in chosen:
+        earlier = None if overwrite else _load(out, str(settings.system))
+        if not _finished(earlier, settings, data):
+            _check(settings, earlier)
+            pending.append(settings)
     for settings in chosen:
         name = str(settings.system)
-        if overwrite or not _finished(_load(out, name), settings, data):
+        if settings in pending:
             if overwrite:
                 _path(out, name).unlink(missing_ok=True)
             result = _measure(settings, plan, out, engine, progress, overwrite) | {"data": data}
@@ -107,6 +113,20 @@ def _finished(result: Result | None, settings: Settings, data: dict[str, list[st
     # Only what the result knows is compared, so that later releases may add settings.
     now = _choices(settings)
     return all(now.get(name) == value for name, value in result["settings"].items())
+
+
+def _check(settings: Settings, earlier: Result | None) -> None:
+    """Find a system's mistakes before hours go to the others, and before anything is replaced."""
+    name = settings.system
+    if earlier and settings.epochs < (epochs := earlier["settings"]["epochs"]):
+        raise NaonError(
+            f"{name} has trained with --epochs {epochs:g}; "
+            "for fewer, add --overwrite or change --out"
+        )
+    try:
+        starting_model(settings)
+    except NaonError as error:
+        raise type(error)(f"{error}; in --systems, {name}=BASE sets its base") from error
 
 
 def _measure(

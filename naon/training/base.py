@@ -63,8 +63,8 @@ def _continued(model: Model, settings: Settings) -> Model:
     config = model.network.config
     if settings.system not in (None, config.system):
         raise UsageError(
-            f"--base {settings.base} is a {config.system} model; leave out --system, "
-            "or start from a pretrained encoder"
+            f"the base {settings.base} is a {config.system} model; train it as that system, "
+            f"or start {settings.system} from a pretrained encoder"
         )
     network = Network(_configured(config, settings))
     network.load_state_dict(model.network.state_dict())
@@ -77,7 +77,7 @@ def _fresh(name: str, settings: Settings) -> Model:
     pretrained = load_pretrained(name)
     decoder = decoder_config(pretrained) if needs_bart else None
     if needs_bart and decoder is None:
-        raise UsageError(f"{system} needs a BART, and --base {name} isn't one; try --base {BART}")
+        raise UsageError(f"{system} needs a BART, and the base {name} isn't one; try {BART}")
     config = ModelConfig(
         system,
         pretrained.config,

@@ -1,6 +1,7 @@
 """Hugging Face BERT, RoBERTa and BART checkpoints → our Transformer's weights."""
 
 import json
+import os
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -34,7 +35,8 @@ def load_pretrained(name: str) -> Pretrained:
         model = AutoModel.from_pretrained(name, dtype=torch.float32)
         tokenizer = AutoTokenizer.from_pretrained(name)
     except (OSError, ValueError) as error:
-        reason = str(error).splitlines()[0]
+        missing = name.startswith((".", "/", "~")) and not os.path.exists(name)
+        reason = "no such folder" if missing else str(error).splitlines()[0]
         raise NaonError(
             f'can\'t load --base "{name}"; give a hub id or a folder ({reason})'
         ) from error

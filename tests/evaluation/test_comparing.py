@@ -68,7 +68,12 @@ def test_a_stopped_comparison_continues_and_redoes_only_what_changed(
     longer = rows(compare("naon", "--epochs", 2).out)
     assert (longer["naon"][1], longer["b-aon"][1]) == ("32", "16")
 
-    assert "can't resume: --seed" in compare("naon", "--seed", 1).err
+    kept = (out / "naon.json").read_bytes()
+    assert "has trained with --epochs 2" in compare("naon").err
+    assert "no such folder" in compare("naon=./typo", "--overwrite").err
+    assert "can't resume: --seed" in compare("naon", "--seed", 1, "--epochs", 2).err
+    assert (out / "naon.json").read_bytes() == kept
+
     write_documents(tmp_path / "test.jsonl", toy_documents(5, seed=9))
     fresh = compare("naon", "--seed", 1, "--overwrite").out
     assert list(rows(fresh)) == ["naon"]
@@ -80,6 +85,8 @@ def test_a_stopped_comparison_continues_and_redoes_only_what_changed(
     [
         (["naon,nonesuch"], 2, 'no system "nonesuch"'),
         (["naon,naon=other"], 2, "named twice"),
+        (["naon,b-aon=./typo"], 1, "b-aon=BASE"),
+        (["naon,b-aon=fast"], 2, "is a naon-joint model"),
         ([","], 2, "--systems is empty"),
         (["naon", "--test", "missing.jsonl"], 1, "missing.jsonl"),
     ],
