@@ -2,6 +2,7 @@
 
 import errno
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -130,3 +131,11 @@ def committing(path: str) -> Iterator[BinaryIO]:
                 upload.discard()
             raise
         upload.commit()
+
+
+def identity(file: str | int) -> object:
+    """Equal for two names of one file; None for a pipe or a device."""
+    with suppress(OSError):
+        status = os.stat(local(file) if isinstance(file, str) else file)
+        return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    return canonical(file) if isinstance(file, str) else None

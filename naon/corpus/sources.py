@@ -30,6 +30,10 @@ class Source:
     version: str = ""
     """Changes when the file does: its time or its ETag."""
 
+    @property
+    def identity(self) -> object:
+        return files.identity(0 if self.path == "-" else self.path)
+
 
 _Found = tuple[str, int | None, str]
 

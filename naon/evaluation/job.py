@@ -8,10 +8,13 @@ from pathlib import Path
 from random import Random
 
 from naon.corpus.choices import DEFAULT_READING, Reading
+from naon.corpus.compression import format_suffix
 from naon.corpus.documents import read_documents
+from naon.corpus.sources import FORMATS
 from naon.engine import Engine
 from naon.errors import NaonError, UsageError
 from naon.evaluation.llm import Llm, run_llm
+from naon.evaluation.outputs import check_outputs, model_files
 from naon.evaluation.predicting import run_model
 from naon.evaluation.predictions import align, read_predictions, write_predictions
 from naon.evaluation.summary import Summary, summarise
@@ -41,8 +44,6 @@ class Plan:
 
     def __post_init__(self) -> None:
         systems = (self.engine.model or self.engine.server, self.predictions, self.llm)
-        outputs = [os.path.realpath(p) for p in (self.save_predictions, self.report) if p]
-        inputs = {os.path.realpath(p) for p in (self.file, self.predictions, self.against) if p}
         faults = {
             "give one of --model, --server, --predictions and --llm": sum(map(bool, systems)) > 1,
             "give a FILE of documents in their true order, or --predictions": not (
@@ -53,8 +54,8 @@ class Plan:
             and (self.predictions or self.llm)
             and not self.rival_is_model,
             "--benchmark needs --report": self.benchmark and not self.report,
-            "an output names an input or the other output; choose another path": (
-                len(set(outputs) - inputs) < len(outputs)
+            "published figures are for a whole split; give --benchmark or --limit, not both": (
+                self.benchmark and self.limit
             ),
         }
         for message, found in faults.items():
@@ -63,13 +64,15 @@ class Plan:
 
     @property
     def rival_is_model(self) -> bool:
-        return bool(
-            self.against and (os.path.isdir(self.against) or not os.path.exists(self.against))
-        )
+        name = self.against
+        if not name or os.path.isdir(name):
+            return bool(name)
+        return not (os.path.exists(name) or format_suffix(name) in FORMATS)
 
 
 def evaluate(plan: Plan, progress: Progress = lambda *_: None) -> Summary:
-    saved, report = _writable(plan.save_predictions), _writable(plan.report)
+    _check_outputs(plan)
+    saved, report = plan.save_predictions, plan.report
     stored = list(read_predictions(plan.predictions)) if plan.predictions else []
     trials, skipped = read_trials(plan, stored)
     # The rival goes first, so that a mistake in naming it costs no long run.
@@ -81,13 +84,13 @@ def evaluate(plan: Plan, progress: Progress = lambda *_: None) -> Summary:
     else:
         run = run_model(plan.engine, trials, plan.decoder, progress, keep_positions=bool(report))
     if saved:
-        write_predictions(run.predictions, saved)
+        write_predictions(run.predictions, saved.resolve())
     summary = summarise(run, skipped, rival)
     summary["run"] |= {"file": plan.file, "seed": plan.seed}
     if report:
         from naon.evaluation.report import write_report
 
-        write_report(report, summary, trials, run.predictions, plan.benchmark)
+        write_report(report.resolve(), summary, trials, run.predictions, plan.benchmark)
     return summary
 
 
@@ -116,6 +119,16 @@ def read_trials(plan: Plan, stored: Iterable[Prediction] = ()) -> tuple[list[Tri
     return trials, skipped
 
 
+def _check_outputs(plan: Plan) -> None:
+    records, models = [plan.file, plan.predictions], [plan.engine.model or "default"]
+    if plan.against:
+        (models if plan.rival_is_model else records).append(plan.against)
+    needed = [file for model in models for file in model_files(model)]
+    needed += filter(None, [plan.engine.ca_file, plan.llm.cache_file if plan.llm else None])
+    outputs = [path for path in (plan.save_predictions, plan.report) if path]
+    check_outputs(outputs, list(filter(None, records)), needed)
+
+
 def _measurable(sentences: int, plan: Plan) -> bool:
     return 2 <= sentences <= plan.max_sentences
 
@@ -135,15 +148,3 @@ def _rival(plan: Plan, trials: list[Trial], progress: Progress) -> Run | None:
         plan.against, ours.device, ours.precision, None if ours.server else ours.workers
     )
     return run_model(engine, trials, plan.decoder, progress)
-
-
-def _writable(path: Path | None) -> Path | None:
-    """Refuse a bad output before the run, not after it."""
-    if path is None:
-        return None
-    target = path.resolve()
-    if path.exists() and not path.is_file():
-        raise NaonError(f"{path} isn't a plain file; choose another path")
-    if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
-        raise NaonError(f"can't write {path}; make its folder, or choose another path")
-    return target

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from naon.corpus.choices import Reading
+from naon.corpus.compression import codec_for
 from naon.corpus.reading import read_records
 from naon.corpus.sources import find_sources
 from naon.errors import NaonError
@@ -25,10 +26,11 @@ def check_format(found: object, known: int, where: object) -> None:
 
 
 def write_predictions(predictions: Sequence[Prediction], path: Path) -> None:
-    with replacing(path) as partial, partial.open("w") as file:
-        for prediction in predictions:
-            fields = {k: v for k in _STORED if (v := getattr(prediction, k)) is not None}
-            file.write(json.dumps(fields | {FORMAT_KEY: FORMAT}) + "\n")
+    codec = codec_for(path.name)
+    records = ({k: v for k in _STORED if (v := getattr(p, k)) is not None} for p in predictions)
+    data = "".join(json.dumps(fields | {FORMAT_KEY: FORMAT}) + "\n" for fields in records).encode()
+    with replacing(path) as partial:
+        partial.write_bytes(codec.compress(data) if codec else data)
 
 
 def read_predictions(path: str) -> Iterator[Prediction]:

@@ -2,9 +2,7 @@
 
 import os
 import posixpath
-import stat
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from naon.corpus import files
@@ -142,22 +140,14 @@ def _mirror(name: str, share: Shard, lines_only: bool) -> str:
 
 
 def _check_clashes(sources: list[Source], pieces: list[Piece]) -> None:
-    inputs = {_identity(0 if source.path == "-" else source.path) for source in sources} - {None}
-    if pieces[0].output is None and _identity(1) in inputs:
+    inputs = {source.identity for source in sources} - {None}
+    if pieces[0].output is None and files.identity(1) in inputs:
         raise UsageError("standard output goes to an input file; write to another")
     seen = set()
     for path in (path for piece in pieces for path in piece.targets):
-        identity = _identity(path)
+        identity = files.identity(path)
         if identity in inputs:
             raise UsageError(f"{path} is an input, so it can't be an output; choose another")
         if identity in seen:
             raise UsageError(f"two outputs would both be {path}; give each a name of its own")
         seen.add(identity)
-
-
-def _identity(file: str | int) -> object:
-    """Equal for two names of one file; None for a pipe or a device."""
-    with suppress(OSError):
-        status = os.stat(files.local(file) if isinstance(file, str) else file)
-        return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
-    return files.canonical(file) if isinstance(file, str) else None

@@ -1,5 +1,8 @@
 import gzip
 import json
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 from random import Random
 
@@ -92,6 +95,37 @@ def test_predictions_that_are_no_permutation_are_counted_aloud(naon, jsonl):
     assert "1 of 2 answers were no permutation" in result.err
 
 
+def test_an_output_never_replaces_standard_input_a_model_or_the_cache(
+    naon, measure, documents, tiny_model, endpoint, tmp_path
+):
+    model, cache = shutil.copytree(tiny_model, tmp_path / "model"), tmp_path / "replies"
+    measure(documents, "--llm", endpoint.url, "--llm-cache", cache, "--limit", 1)
+    for needed, options in {
+        model / "config.json": ["--model", model],
+        model / "model.safetensors": ["--against", model],
+        cache: ["--llm", endpoint.url, "--llm-cache", cache],
+    }.items():
+        before = needed.read_bytes()
+        assert naon("eval", documents, *options, "--save-predictions", needed).status == 2
+        assert needed.read_bytes() == before
+    before = documents.read_bytes()
+    command = [sys.executable, "-m", "naon_cli", "eval", "-", "--save-predictions", documents]
+    with documents.open("rb") as stdin:
+        assert subprocess.run(command, stdin=stdin, capture_output=True).returncode == 2
+    assert documents.read_bytes() == before
+
+
+def test_saved_predictions_are_compressed_by_their_suffix(measure, jsonl, tmp_path):
+    saved = tmp_path / "saved.jsonl.gz"
+    measure("--predictions", jsonl("p.jsonl", [{"order": [1, 0]}]), "--save-predictions", saved)
+    assert json.loads(gzip.decompress(saved.read_bytes()))["order"] == [1, 0]
+
+
+def test_a_misspelt_rival_file_is_not_taken_for_a_model(naon, jsonl):
+    ours = jsonl("p.jsonl", [{"order": [1, 0]}])
+    assert "no such file" in naon("eval", "--predictions", ours, "--against", "typo.jsonl").err
+
+
 def test_a_person_gets_a_table_from_compressed_predictions(naon, tmp_path):
     file = tmp_path / "[red]p.jsonl.gz"
     file.write_bytes(gzip.compress(b'{"order": [0, 2, 1]}\r\n\r\n{"order": [0]}'))
@@ -140,8 +174,13 @@ def test_predictions_for_other_documents_are_not_paired(naon, jsonl, theirs):
         ("--predictions p --against fast", 2),
         ("--predictions p --decoder greedy", 2),
         ("documents.jsonl --benchmark nips", 2),
+        ("documents.jsonl --benchmark nips --report out.html --limit 5", 2),
         ("documents.jsonl --llm-prompt P1", 2),
         ("documents.jsonl --save-predictions ./documents.jsonl", 2),
+        (". --save-predictions documents.jsonl", 2),
+        ("*.jsonl --report documents.jsonl", 2),
+        ("--predictions . --save-predictions documents.jsonl", 2),
+        ("documents.jsonl --save-predictions -", 2),
         ("documents.jsonl --save-predictions out --report out", 2),
         ("documents.jsonl --report missing/out.html", 1),
         ("documents.jsonl --report .", 1),
