@@ -1,0 +1,44 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+from release.running import STORED, contents, expected, naon, succeed
+
+RUN = expected("training")
+
+
+def assert_reports(run, stored):
+    assert re.findall(r"epoch ([\d.]+): validation", run.err) == stored["epochs"]
+    assert stored["best"] in run.err
+    assert stored["seen"] in Path("training/README.md").read_text()
+
+
+def flattened(tensors, names):
+    return np.concatenate([tensors[name].ravel() for name in names])
+
+
+def test_a_checkpoint_resumes_to_the_weights_that_the_release_reached():
+    assert_reports(succeed(f"{RUN['command']} --resume"), RUN["finished"])
+    checkpoint = load_file(STORED / "training/checkpoint.safetensors")
+    names = [key.removeprefix("weight/") for key in checkpoint if key.startswith("weight/")]
+    start = flattened(checkpoint, [f"weight/{name}" for name in names])
+    goal = flattened(load_file("models/plain/model.safetensors"), names)
+    reached = flattened(load_file("training/model.safetensors"), names)
+    # In bf16, which some CPUs train in, this ratio is about 0.2. Without Adam's state it is 4.
+    assert np.linalg.norm(reached - goal) / np.linalg.norm(start - goal) < 0.6
+
+
+def test_a_checkpoint_remembers_its_best_tau_and_the_epochs_without_a_better_one():
+    assert_reports(succeed(f"{RUN['command']} --resume --patience 1"), RUN["impatient"])
+
+
+@pytest.mark.parametrize("change", ["--lr 1e-3", "--seed 0", "--train data/val.jsonl"])
+def test_a_checkpoint_refuses_other_settings_and_data(change):
+    before = contents("training")
+    run = naon(f"{RUN['command']} --resume {change}")
+    assert run.status == 1
+    assert f"{change.split()[0]} was" in run.err
+    assert contents("training") == before
