@@ -20,7 +20,6 @@ from naon.jobs.job import Job, Task
 from naon.jobs.run import run_job
 from naon.jobs.tally import Meter
 from naon.runtime.batching import Batch
-from naon.runtime.local import EAGER_BATCHES
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class _Kept:
     def __init__(self, engine: Engine) -> None:
         self._backend = engine.open()._pipeline.backend
         self.manifest, self.batch_tokens = self._backend.manifest, self._backend.batch_tokens
+        self.hardware = self._backend.hardware
 
     def submit(self, batch: Batch) -> Future[np.ndarray]:
         return self._backend.submit(batch)
@@ -107,7 +107,7 @@ class WholeJob:
     def latency(self, workload: Workload) -> float:
         """The median seconds for one document alone. It also warms the model up."""
         run, times = getattr(self._opened().open(), workload.command), []
-        for document in workload.documents[: EAGER_BATCHES + 5]:
+        for document in workload.documents[:30]:
             started = time.perf_counter()
             run(document)
             times.append(time.perf_counter() - started)

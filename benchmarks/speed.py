@@ -21,8 +21,8 @@ from workloads import WORKLOADS, Workload
 
 from jobs import WholeJob, new_process
 from naon.engine import Engine
+from naon.runtime.cpu import cpu_has_vnni
 from naon.runtime.local import usable_cores
-from naon.runtime.precision import cpu_has_int8
 from naon.storage.folder import load_model
 from naon.storage.locate import locate_model
 from naon.training.recipes import RECIPES
@@ -66,7 +66,7 @@ def race(model: str, chosen: argparse.Namespace, folder: Path, stack: ExitStack)
         latencies = {name: job.latency(workload) for name, job in ours.items()}
         contenders = {name: partial(job.seconds, workload) for name, job in ours.items()}
         contenders |= {name: partial(peer.seconds, sentences) for name, peer in peers.items()}
-        if on_cpu and cpu_has_int8():
+        if on_cpu and cpu_has_vnni():
             contenders[LIMIT] = lambda n=tokens: n / int8_limit(config.transformer, chosen.cores)
         seconds = medians(contenders, chosen.repeats)
         rows += [

@@ -19,7 +19,7 @@ from texts import Document, documents
 
 from naon import Orderer
 from naon.evaluation.comparing import settings_for
-from naon.runtime.local import EAGER_BATCHES, LocalBackend
+from naon.runtime.local import LocalBackend
 from naon.runtime.precision import choose_precision
 from naon.storage.folder import Model, load_model
 from naon.storage.locate import PACKAGED_NAMES, locate_model
@@ -76,8 +76,7 @@ def main() -> None:
             precisions[entry] = choose_precision(model, chosen.device, chosen.precision)
             opener = partial(LocalBackend.of, model, chosen.device, None, precisions[entry])
             orderers[entry] = orderer = stack.enter_context(Orderer(opener))
-            # Past the first batches, which run unscripted.
-            singly(orderer, [found[0][:2]] * (EAGER_BATCHES + 1))
+            singly(orderer, [found[0][:2]])
         rates, waits = (
             medians({name: partial(run, o, some) for name, o in orderers.items()}, chosen.repeats)
             for run, some in ((batched, found), (singly, few))

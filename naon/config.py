@@ -33,6 +33,10 @@ class ModelConfig:
     max_sentence_tokens: int = 96
     max_document_tokens: int = 8192
     bart_decoder: TransformerConfig | None = None
+    tail_share: float = 0.0
+    """The share of a cut sentence's tokens that is taken from its end."""
+    adapter_rank: int = 0
+    """Above 0, the pretrained weights are frozen, and each layer has an adapter of this rank."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

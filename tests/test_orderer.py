@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 
 import naon
 from naon import DocumentError, NaonError, Orderer
-from naon.runtime.local import EAGER_BATCHES
-from naon.runtime.precision import cpu_has_int8
+from naon.runtime.cpu import cpu_is_x86
 from tiny import toy_documents
 
 DOCUMENTS = toy_documents(30, seed=7)
@@ -37,7 +36,7 @@ def test_a_tiny_model_orders_the_toy_corpus(orderer, decoder):
     ("device", "precision"),
     [
         ("cpu", "bf16"),
-        pytest.param("cpu", "int8", marks=pytest.mark.skipif(not cpu_has_int8(), reason="no VNNI")),
+        pytest.param("cpu", "int8", marks=pytest.mark.skipif(not cpu_is_x86(), reason="needs x86")),
         pytest.param("cuda", "auto", marks=CUDA),
         pytest.param("cuda", "fp32", marks=CUDA),
     ],
@@ -49,17 +48,17 @@ def test_every_precision_agrees_with_fp32(orderer, tiny_model, device, precision
     assert scores[0] == pytest.approx(scores[1], abs=0.05)
 
 
-def test_results_stay_the_same_once_the_model_is_scripted(tiny_model):
-    with Orderer.from_pretrained(tiny_model) as fresh:
-        results = [fresh.order(SHUFFLED[0]) for _ in range(EAGER_BATCHES + 2)]
-    assert results[-1] == results[0]
+def test_the_interpreters_switch_interval_is_put_back(orderer):
+    before = sys.getswitchinterval()
+    list(orderer.order_many(SHUFFLED))
+    assert sys.getswitchinterval() == before == 0.005
 
 
 def test_a_cpu_without_int8_or_bf16_falls_back_to_fp32(orderer, tiny_model, monkeypatch):
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
     with Orderer.from_pretrained(tiny_model, device="cpu") as plain:
         assert list(plain.order_many(SHUFFLED)) == list(orderer.order_many(SHUFFLED))
-    with pytest.raises(NaonError, match="VNNI"):
+    with pytest.raises(NaonError, match=r"oneDNN|x86"):
         Orderer.from_pretrained(tiny_model, device="cpu", precision="int8")
 
 

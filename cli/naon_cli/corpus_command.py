@@ -55,6 +55,9 @@ def _shared_options(
     resume: Annotated[
         bool, Option("--resume", help="Finish the output of a run that stopped, or start it.")
     ] = False,
+    allow_new_model: Annotated[
+        bool, Option("--allow-new-model", help="With --resume, finish though the model changed.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an existing output.")] = False,
     shard: Annotated[
         str | None, Option(metavar="K/N", help="Do the K-th of N shares of the input, from 0.")

@@ -111,4 +111,6 @@ def summarise(job: Job, meter: Meter) -> None:
     parts.append(_counted(tally.truncated, "truncated sentence"))
     if job.task.min_score is not None:
         parts.append(f"{tally.dropped:,} dropped below {job.task.min_score:g}")
-    say(f"{', '.join(parts)}; {meter.seconds:,.1f} s, {meter.rate:,.1f} documents a second")
+    speed = f"{meter.seconds:,.1f} s, {meter.rate:,.1f} documents a second"
+    where = f" on {' and '.join(sorted(meter.hardware))}" if meter.hardware else ""
+    say(f"{', '.join(parts)}; {speed}{where}")

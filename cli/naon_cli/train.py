@@ -85,6 +85,15 @@ def command(
     max_sentence_tokens: Annotated[
         int | None, Option(metavar="N", help="Where a sentence is cut. Default: 96, or the base's.")
     ] = None,
+    tail_share: Annotated[
+        float | None,
+        Option(metavar="X", help="Of a cut sentence, the share read at its end. Default: 0.375."),
+    ] = None,
+    adapter: Annotated[
+        bool | None,
+        Option(help="Freeze the base and train small adapters, so that the model is a few MiB."),
+    ] = None,
+    adapter_rank: Annotated[int | None, _setting("adapter_rank", "N", "Of new adapters.")] = None,
     max_val_documents: Annotated[
         int | None, _setting("max_val_documents", "N", "The sample of --val.")
     ] = None,
@@ -95,7 +104,7 @@ def command(
         bool | None, Option(help="Also train the word embeddings, which are otherwise frozen.")
     ] = None,
     int8: Annotated[
-        bool | None, Option(help="Multiply in int8, which is quicker on a CPU with VNNI.")
+        bool | None, Option(help="Multiply in int8, on a CPU with AVX-512 VNNI.")
     ] = None,
     bits: Annotated[
         tuple[int, int] | None,

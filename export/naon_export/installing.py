@@ -16,6 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from naon.errors import NaonError
+from naon.storage.cache import cache_folder
 
 # Under NumPy 2 this server reports that it is ready and returns empty tensors.
 PACKAGES = ("nvidia-pytriton==0.7.0", "numpy==1.26.4")
@@ -79,7 +80,7 @@ def install(report: Callable[[str], object] = lambda _: None) -> Path:
     """A virtual environment that holds the server. It appears whole, by a rename, or not at all."""
     check_platform()
     python = sysconfig.get_python_version()
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "naon"
+    cache = cache_folder()
     interpreter = hashlib.sha256(os.fsencode(Path(sys.executable).resolve())).hexdigest()[:8]
     folder = cache / f"tritonserver-2.51-python{python}-{interpreter}"
     if _whole(folder):

@@ -21,7 +21,7 @@ from naon.runtime.remote.wire import FORMAT, check_name, pinned_ensemble
 from naon.storage.folder import Model, load_model
 from naon.storage.locate import locate_model
 from naon_export import configs
-from naon_export.scripting import check_servable, save, script_model
+from naon_export.scripting import check_servable, check_torch, save, script_model
 from naon_export.targets import Target, Tuning, tuning_for
 
 CONFIG = "config.pbtxt"
@@ -57,6 +57,7 @@ def export_model(
     if not 0 < version < 10**18:
         raise UsageError(f"the version is {version}; use a number above 0, of 18 digits at most")
     check_name(name)
+    check_torch()
     loaded = load_model(locate_model(model), to_run=True)
     check_servable(loaded)
     if (repository / "config.json").exists() or (repository / CONFIG).exists():

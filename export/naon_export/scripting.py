@@ -1,17 +1,20 @@
 """A model → the three TorchScript files of one version."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from naon.errors import NaonError
+from naon.models.int8 import Int8Product
+from naon.models.pairs import PairEncoder
 from naon.options import Precision
 from naon.runtime.batching import pad
-from naon.runtime.precision import choose_precision, script, served_modules
-from naon.runtime.remote.wire import Export, Reference
-from naon.runtime.tokenizing import SentenceTokenizer
+from naon.runtime.precision import choose_precision, served_modules
+from naon.runtime.remote.wire import FIRST_MANIFEST, Export, Reference
 from naon.storage.folder import Model
 from naon_export.guarded import GuardedDecoder, GuardedEncoder, ManifestModule, limits_of
 from naon_export.targets import Target, Tuning
@@ -27,6 +30,14 @@ REFERENCE_DOCUMENTS = [
     ],
     ["Rain fell.", "A fox found a key.", "The shop sold maps.", "Bob lost a hat.", "It was 1987."],
 ]
+
+
+def check_torch() -> None:
+    if not all(hasattr(getattr(torch, "jit", None), name) for name in ("script", "load")):
+        raise NaonError(
+            f"torch {torch.__version__} can't write or load TorchScript, which Triton needs; "
+            'run: pip install "torch<=2.14.1"'
+        )
 
 
 def check_servable(model: Model) -> None:
@@ -45,7 +56,7 @@ def precision_for(model: Model, target: Target) -> Precision:
 
 def script_model(
     model: Model, target: Target, tuning: Tuning, version: int
-) -> tuple[dict[str, torch.jit.ScriptModule], Export]:
+) -> tuple[dict[str, "torch.jit.ScriptModule"], Export]:
     """The scripted "encoder", "decoder" and "manifest", and what the last one says."""
     precision, manifest = precision_for(model, target), model.manifest
     limits = limits_of(model.network.config)
@@ -66,7 +77,7 @@ def script_model(
     modules = {
         "encoder": GuardedEncoder(encoder, limits, manifest.fingerprint),
         "decoder": GuardedDecoder(decoder, limits, manifest.fingerprint, width),
-        "manifest": ManifestModule(export.to_bytes()),
+        "manifest": ManifestModule(export.to_bytes(), export.to_bytes(FIRST_MANIFEST)),
     }
     return {part: script(module.eval()) for part, module in modules.items()}, export
 
@@ -75,10 +86,7 @@ def _references(
     model: Model, encoder: nn.Module, decoder: nn.Module
 ) -> tuple[list[Reference], int]:
     """The unscripted modules' answers, and the width of the vectors between the two."""
-    config = model.network.config
-    tokenizer = SentenceTokenizer(
-        model.tokenizer, config.max_sentence_tokens, config.max_document_tokens
-    )
+    tokenizer = model.manifest.sentence_tokenizer()
     references = []
     for document in tokenizer.encode(REFERENCE_DOCUMENTS):
         batch = pad([document])
@@ -93,8 +101,38 @@ def _references(
     return references, vectors.size(2)
 
 
-def save(module: torch.jit.ScriptModule, path: Path) -> None:
+class _SavedProduct(Int8Product):
+    """Packed weights are laid out for this CPU, so a saved module holds plain ones."""
+
+    def __getstate__(self) -> tuple[Tensor, Tensor, Tensor, bool]:
+        return self.packed.to_dense().t().contiguous(), self.step, self.bias, self.training
+
+    def __setstate__(self, state: tuple[Tensor, Tensor, Tensor, bool]) -> None:
+        self.pack(state[0], state[1], state[2])
+        self.training = state[3]
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """TorchScript is deprecated, yet it is what Triton's libtorch backend loads."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=r".*torch\.jit")
+        yield
+
+
+def script(module: nn.Module) -> "torch.jit.ScriptModule":
+    for part in module.modules():
+        if isinstance(part, Int8Product):
+            part.__class__ = _SavedProduct
+    with _quietly():
+        # These are decorators, applied here so that importing needs no `torch.jit`.
+        torch.jit.export(_SavedProduct.__getstate__)
+        torch.jit.export(_SavedProduct.__setstate__)
+        torch.jit.unused(PairEncoder.read_forgetfully)
+        return torch.jit.script(module)
+
+
+def save(module: "torch.jit.ScriptModule", path: Path) -> None:
+    with _quietly():
         # Through Python's file, a full disk is an OSError like any other.
         path.write_bytes(module.save_to_buffer())

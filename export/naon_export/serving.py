@@ -148,6 +148,11 @@ def serve_repository(
             f"no models in {repository}; write one with: naon export --out {repository}"
         )
     ports = claim_ports(host, ports)
+    if not on_path():
+        # The stand-in backend loads the models with this torch.
+        from naon_export.scripting import check_torch
+
+        check_torch()
     with _running(find_triton(report), repository, host, ports) as server:
         yield server
 
@@ -164,13 +169,15 @@ def serve_model(
 
     folder = locate_model(model)
     ports = claim_ports(host, ports)
-    triton = find_triton(report)
 
     import torch
 
     from naon_export.repository import export_model
+    from naon_export.scripting import check_torch
     from naon_export.targets import Target
 
+    check_torch()
+    triton = find_triton(report)
     # Another build of libtorch may lack the operators of the cpu target.
     target: Target = "cuda" if torch.cuda.is_available() else "portable" if on_path() else "cpu"
     with tempfile.TemporaryDirectory(prefix="naon-serve-", ignore_cleanup_errors=True) as scratch:

@@ -24,7 +24,7 @@ from naon.storage.locate import FORMAT_KEY
 from naon.training.base import DEFAULT_SYSTEM, starting_model
 from naon.training.loop import Update
 from naon.training.run import train
-from naon.training.settings import LOCATING, Settings
+from naon.training.settings import BEFORE_THEY_EXISTED, LOCATING, Settings
 
 FORMAT = 1
 TABLE = "results.md"
@@ -110,9 +110,10 @@ def _choices(settings: Settings) -> dict[str, Any]:
 def _finished(result: Result | None, settings: Settings, data: dict[str, list[str]]) -> bool:
     if result is None or result["data"] != data:
         return False
-    # Only what the result knows is compared, so that later releases may add settings.
-    now = _choices(settings)
-    return all(now.get(name) == value for name, value in result["settings"].items())
+    now, then = _choices(settings), BEFORE_THEY_EXISTED | result["settings"]
+    if settings.tail_share is None:
+        del then["tail_share"]
+    return all(now.get(name) == value for name, value in then.items())
 
 
 def _check(settings: Settings, earlier: Result | None) -> None:

@@ -60,6 +60,7 @@ def annotate(
 ) -> Iterator[Outcome]:
     """Results come in bursts. `pause` is called after each, before the wait for the next."""
     many = orderer.order_many if job.task.command == "order" else orderer.score_many
+    keys = set(job.result_keys)
     waiting: deque[Record] = deque()
     held, delivered, exhausted = 0, False, False
 
@@ -83,7 +84,7 @@ def annotate(
             held -= record.size
             delivered = True
             if record.error is None and not isinstance(result, DocumentError):
-                yield Outcome(record, result.to_dict())
+                yield Outcome(record, {k: v for k, v in result.to_dict().items() if k in keys})
             else:
                 yield _failed(record, record.error or str(result), job.output_field)
 

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from naon.corpus.choices import DEFAULT_READING, Reading
 from naon.engine import Engine
 from naon.errors import UsageError
+from naon.jobs.schema import RESULT_KEYS
 from naon.options import OnError
 
 _SETTINGS = ("output_field", "keep_fields", "on_error")
@@ -58,11 +59,15 @@ class Job:
     overwrite: bool = False
     shard: Shard = Shard()
     ray: str | None = None
+    allow_new_model: bool = False
+    begun_with_keys: tuple[str, ...] | None = None
+    """For a resumed job, its `result_keys` when it began."""
 
     def __post_init__(self) -> None:
         minimum = self.task.min_score
         mistakes = {
             "give --resume or --overwrite, not both": self.resume and self.overwrite,
+            "--allow-new-model needs --resume": self.allow_new_model and not self.resume,
             "--rejects needs --min-score": self.task.rejects and minimum is None,
             "--min-score runs from 0 to 1": minimum is not None and not 0 <= minimum <= 1,
             "Ray Data can't use a ray:// address; give the head's host:port": "://"
@@ -75,6 +80,19 @@ class Job:
         for message, made in mistakes.items():
             if made:
                 raise UsageError(message)
+
+    @property
+    def result_keys(self) -> tuple[str, ...]:
+        return self.begun_with_keys or RESULT_KEYS[self.task.command]
+
+    @property
+    def default_settings(self) -> dict[str, Any]:
+        """`settings` with no option given, which is how a job ran before an option existed."""
+        from naon.runtime.ordering import OrderOptions
+        from naon.runtime.scoring import ScoreOptions
+
+        options = OrderOptions() if self.task.command == "order" else ScoreOptions()
+        return Job(Task(self.task.command, asdict(options)), [], Engine()).settings
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -21,15 +21,13 @@ from naon.jobs.job import Job
 
 _ROW_GROUP_BYTES = 32 * MIB
 _RESULT_TYPES = {
-    "order": {
-        "order": pa.list_(pa.int64()),
-        "sentences": pa.list_(pa.string()),
-        "confidence": pa.float64(),
-        "text": pa.string(),
-    },
-    "score": {"score": pa.float64(), "weakest": pa.int64(), "weakest_span": pa.list_(pa.int64())},
-}
-_SHARED_TYPES = {
+    "order": pa.list_(pa.int64()),
+    "sentences": pa.list_(pa.string()),
+    "confidence": pa.float64(),
+    "text": pa.string(),
+    "score": pa.float64(),
+    "weakest": pa.int64(),
+    "weakest_span": pa.list_(pa.int64()),
     "truncated": pa.int64(),
     "error": pa.string(),
     "file": pa.string(),
@@ -42,7 +40,7 @@ class Parquet:
     def __init__(self, path: str, job: Job, sources: Sequence[Source]) -> None:
         self._path, self._sources = path, sources
         self._key, self._keep = job.output_field, job.keep_fields
-        self._types = _RESULT_TYPES[job.task.command] | _SHARED_TYPES
+        self._types = {key: _RESULT_TYPES[key] for key in job.result_keys}
         self._schema: Any = None
 
     @contextmanager

@@ -31,10 +31,13 @@ class PieceWorker:
         # A failure goes back as a value, which keeps its one line free of Ray's traceback.
         try:
             self._open()
+            meter.hardware.add(self._orderer._pipeline.backend.hardware)
             result: Tally | NaonError = run_in_folder(piece, self._job, self._orderer, meter)
         except NaonError as error:
             result = NaonError(str(error))
-        return {"result": pickle.dumps((result, piece.sources[0].size, meter.resumed))}
+        return {
+            "result": pickle.dumps((result, piece.sources[0].size, meter.resumed, meter.hardware))
+        }
 
     def _open(self) -> None:
         if self._orderer is None:
@@ -73,9 +76,10 @@ def run_on_ray(job: Job, pieces: list[Piece], fingerprint: str, meter: Meter, ma
             num_gpus=needs.get("GPU", 0),
         )
         for row in results.iter_rows():
-            result, size, resumed = pickle.loads(row["result"])
+            result, size, resumed, hardware = pickle.loads(row["result"])
             if isinstance(result, NaonError):
                 raise result
+            meter.hardware |= hardware
             _count(meter, result, size, resumed)
 
 

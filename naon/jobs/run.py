@@ -16,6 +16,7 @@ from naon.jobs.annotating import check_output_field, earlier_error
 from naon.jobs.job import Job
 from naon.jobs.pieces import open_sinks, read_sources, run_in_folder, run_piece
 from naon.jobs.planning import Plan, make_plan
+from naon.jobs.schema import FIRST_RESULT_KEYS
 from naon.jobs.sinks import Show
 from naon.jobs.state import (
     Header,
@@ -24,6 +25,7 @@ from naon.jobs.state import (
     find_change,
     load_state,
     locked,
+    model_changed,
     stamp_inputs,
 )
 from naon.jobs.tally import Meter, Tally
@@ -39,7 +41,10 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
         import_ray(job.ray)
     header = Header(job.settings, stamp_inputs(plan.sources) if plan.state else [])
     # Once before the lock, so that a refused run leaves nothing behind.
-    _state_to_resume(job, plan, header)
+    if begun := _state_to_resume(job, plan, header):
+        keys = begun.header.result_keys or FIRST_RESULT_KEYS[job.task.command]
+        job = replace(job, begun_with_keys=tuple(keys))
+    header = replace(header, result_keys=list(job.result_keys))
     sinks = open_sinks(plan.pieces[0], job, show)
     damaged: list[str] = []
     records = _begin_reading(job, plan, Meter(meter.say) if plan.folder else meter, damaged)
@@ -53,6 +58,8 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
     with locked(plan.state, str(job.output)), engine.open() as orderer:
         state = _settle_state(job, plan, replace(header, model=orderer.fingerprint))
         meter.started = time.monotonic()
+        if not job.ray:
+            meter.hardware.add(orderer._pipeline.backend.hardware)
         if job.ray:
             from naon.jobs.ray_data import run_on_ray
 
@@ -95,8 +102,11 @@ def _state_to_resume(job: Job, plan: Plan, header: Header) -> State | None:
     if job.resume and (state := load_state(plan.state)):
         if not plan.folder and not any(map(files.exists, begun)):
             return None
-        if change := find_change(state.header, header):
+        if change := find_change(state.header, header, job.default_settings):
             raise cannot_resume(str(job.output), change)
+        if header.model not in ("", state.header.model) and not job.allow_new_model:
+            name = None if job.engine.server else job.engine.model or "default"
+            raise model_changed(str(job.output), state.header.model, header.model, name)
         return state
     targets = [path for piece in plan.pieces for path in piece.targets]
     for path in filter(files.exists, [*targets, *_earlier_outputs(job, plan), *begun[1:]]):

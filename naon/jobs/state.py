@@ -17,6 +17,7 @@ from naon.corpus.sources import Source
 from naon.errors import NaonError
 from naon.jobs.sinks import Place
 from naon.jobs.tally import Tally
+from naon.storage.locate import RELEASED_WEIGHTS
 
 FORMAT_VERSION = 1
 # Up to this much input is known by its content, so that a copy or a `touch` is no change.
@@ -45,6 +46,8 @@ class Header:
     model: str = ""
     outputs: dict[str, list[str]] = field(default_factory=dict)
     """In a folder, the files that each input gives."""
+    result_keys: list[str] = field(default_factory=list)
+    """Empty in a state from before they were listed."""
 
 
 @dataclass
@@ -107,10 +110,10 @@ def cannot_resume(output: str, reason: str) -> NaonError:
     return NaonError(f"can't resume {output}: {reason}; undo that, or {_START_AGAIN}")
 
 
-def find_change(old: Header, new: Header) -> str | None:
-    """Why the results of two runs can't be mixed, if they can't. `new` may lack its model."""
+def find_change(old: Header, new: Header, defaults: dict[str, Any]) -> str | None:
+    """How the options or inputs differ, if they do. An option that `old` lacks had its default."""
     for name, value in new.settings.items():
-        before = old.settings.get(name)
+        before = old.settings.get(name, defaults.get(name))
         # A run that stops at its first error has written nothing that the other choices wouldn't.
         if before != value and (name, before) != ("--on-error", "stop"):
             return f"{name} has changed from {_spell(before)} to {_spell(value)}"
@@ -119,9 +122,18 @@ def find_change(old: Header, new: Header) -> str | None:
     for (name, before), (_, stamp) in zip(old.inputs, new.inputs, strict=True):
         if before != stamp:
             return f"the input has changed ({name})"
-    if new.model and old.model != new.model:
-        return f"the model has changed from {old.model[:12]} to {new.model[:12]}"
     return None
+
+
+def model_changed(output: str, old: str, new: str, name: str | None) -> NaonError:
+    """`old` and `new` are fingerprints. `name` is what --model says, unless a server is used."""
+    reason = f"the model has changed from {old[:12]} to {new[:12]}"
+    if name and RELEASED_WEIGHTS.get(old) == name:
+        reason += f", because this release has replaced the weights of {name}"
+    return NaonError(
+        f"can't resume {output}: {reason}; add --allow-new-model to finish with the new one, "
+        f"or {_START_AGAIN}"
+    )
 
 
 def _spell(value: object) -> str:

@@ -52,6 +52,8 @@ class Meter:
     settled: Tally = field(default_factory=Tally)
     current: Tally = field(default_factory=Tally)
     """The output being written. It joins `settled` when that is finished."""
+    hardware: set[str] = field(default_factory=set)
+    """Each device and number format that the model ran on."""
     _warned: set[str] = field(default_factory=set)
 
     @property

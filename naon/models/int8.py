@@ -1,4 +1,4 @@
-"""int8 inference on CPUs with VNNI: swaps the linear layers of a Transformer's blocks.
+"""int8 inference on x86 CPUs: swaps the linear layers of a Transformer's blocks.
 
 Activations are scaled by ranges measured after training, never by their batch, so a document's
 result doesn't depend on its neighbours.
@@ -23,27 +23,17 @@ _GELU_LOWEST = -0.17
 class Int8Product(nn.Module):
     """(uint8 codes - centre) × weights + bias, in one oneDNN call."""
 
-    def __init__(self, weight: Tensor, bias: Tensor, centre: float) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor, centre: float, bits: int) -> None:
         super().__init__()
-        step = weight.abs().amax(dim=1).clamp(min=1e-12) / 127
+        step = weight.abs().amax(dim=1).clamp(min=1e-12) / (2 ** (bits - 1) - 1)
         codes = (weight / step[:, None]).round_()
-        self._set(codes.to(torch.int8), step, bias - centre * step * codes.sum(dim=1))
+        self.pack(codes.to(torch.int8), step, bias - centre * step * codes.sum(dim=1))
 
-    def _set(self, codes: Tensor, step: Tensor, bias: Tensor) -> None:
+    def pack(self, codes: Tensor, step: Tensor, bias: Tensor) -> None:
         self.packed = torch.ops.onednn.qlinear_prepack(codes, [1024, codes.size(1)])
         self.step = step
         self.zero = torch.zeros_like(step, dtype=torch.int32)
         self.bias = bias
-
-    # Packed weights are laid out for this CPU, so a saved module holds plain ones.
-    @torch.jit.export
-    def __getstate__(self) -> tuple[Tensor, Tensor, Tensor, bool]:
-        return self.packed.to_dense().t().contiguous(), self.step, self.bias, self.training
-
-    @torch.jit.export
-    def __setstate__(self, state: tuple[Tensor, Tensor, Tensor, bool]) -> None:
-        self._set(state[0], state[1], state[2])
-        self.training = state[3]
 
     def forward(
         self,
@@ -63,7 +53,9 @@ class Int8Product(nn.Module):
 class Int8Linear(nn.Module):
     """A linear layer whose input has a step and a zero for each channel."""
 
-    def __init__(self, weight: Tensor, bias: Tensor, span: Tensor, dtype: torch.dtype) -> None:
+    def __init__(
+        self, weight: Tensor, bias: Tensor, span: Tensor, dtype: torch.dtype, bits: int
+    ) -> None:
         super().__init__()
         low, high = span
         width = 1.1 * (high - low).clamp(min=1e-3)
@@ -73,7 +65,7 @@ class Int8Linear(nn.Module):
         self.gain = 1 / step
         # The half makes the cast, which truncates, round.
         self.offset = 128.5 - middle / step
-        self.product = Int8Product(weight * step, bias + weight @ middle, 128)
+        self.product = Int8Product(weight * step, bias + weight @ middle, 128, bits)
         self.dtype = dtype
 
     def codes(self, hidden: Tensor) -> Tensor:
@@ -92,7 +84,7 @@ class Int8FeedForward(nn.Module):
     saturate at a ceiling, and copies of the huge ones, lowered by the ceiling, carry the rest.
     """
 
-    def __init__(self, ffn: FeedForward, span: Tensor, inner_span: Tensor) -> None:
+    def __init__(self, ffn: FeedForward, span: Tensor, inner_span: Tensor, bits: int) -> None:
         super().__init__()
         highest = inner_span[1]
         levels = torch.arange(1, SPARE_CHANNELS + 1)
@@ -106,8 +98,8 @@ class Int8FeedForward(nn.Module):
         up = torch.cat([ffn.up.weight, ffn.up.weight[copied]])
         up_bias = torch.cat([ffn.up.bias, ffn.up.bias[copied] - level * ceiling])
         down = torch.cat([ffn.down.weight, ffn.down.weight[:, copied]], dim=1) * self.step
-        self.up = Int8Linear(up, up_bias, span, torch.float32)
-        self.down = Int8Product(down, ffn.down.bias, self.zero)
+        self.up = Int8Linear(up, up_bias, span, torch.float32, bits)
+        self.down = Int8Product(down, ffn.down.bias, self.zero, bits)
 
     def forward(self, hidden: Tensor) -> Tensor:
         codes = self.up.product(self.up.codes(hidden), None, "gelu", self.step, self.zero)
@@ -145,11 +137,16 @@ def recording_ranges(encoder: nn.Module) -> Iterator[dict[str, Tensor]]:
 
 
 @torch.no_grad()
-def to_int8(encoder: nn.Module, ranges: dict[str, Tensor], attention: torch.dtype) -> None:
-    """Swap the layers of an fp32 encoder in place. Attention will compute in `attention`."""
+def to_int8(
+    encoder: nn.Module, ranges: dict[str, Tensor], attention: torch.dtype, bits: int
+) -> None:
+    """Swap the layers of an fp32 encoder in place, for ones with weights of `bits` bits.
+
+    Attention will compute in `attention`.
+    """
     for name, layer in _layers(encoder):
         qkv, out = layer.qkv, layer.out
         spans = [ranges[f"{name}.{part}"] for part in ("qkv", "out", "ffn.up", "ffn.down")]
-        layer.add_module("qkv", Int8Linear(qkv.weight, qkv.bias, spans[0], attention))
-        layer.add_module("out", Int8Linear(out.weight, out.bias, spans[1], torch.float32))
-        layer.add_module("ffn", Int8FeedForward(layer.ffn, spans[2], spans[3]))
+        layer.add_module("qkv", Int8Linear(qkv.weight, qkv.bias, spans[0], attention, bits))
+        layer.add_module("out", Int8Linear(out.weight, out.bias, spans[1], torch.float32, bits))
+        layer.add_module("ffn", Int8FeedForward(layer.ffn, spans[2], spans[3], bits))

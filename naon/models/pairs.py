@@ -101,8 +101,8 @@ class PairEncoder(nn.Module):
             chunk = pairs[done : done + max(1, budget // size)]
             done, tokens = done + len(chunk), tokens + len(chunk) * size
             arguments = (input_ids, starts[chunk], lengths[chunk], size)
-            if not torch.jit.is_scripting() and self.training and tokens > self.kept_tokens:
-                related, sides = checkpoint(self.read_chunk, *arguments, use_reentrant=False)
+            if self.training and tokens > self.kept_tokens:
+                related, sides = self.read_forgetfully(*arguments)
             else:
                 related, sides = self.read_chunk(*arguments)
             relations.index_add_(
@@ -115,6 +115,12 @@ class PairEncoder(nn.Module):
         sentences = (sums[:, 1:] / sums[:, :1].clamp(min=1e-15)).view(documents, n, -1)
         relations = relations.view(documents, n, n, -1) / (1 if self.training else 2)
         return sentences.to(dtype), relations.to(dtype)
+
+    def read_forgetfully(
+        self, input_ids: Tensor, starts: Tensor, lengths: Tensor, size: int
+    ) -> tuple[Tensor, Tensor | None]:
+        """`read_chunk` for training, keeping no activations for the backward pass."""
+        return checkpoint(self.read_chunk, input_ids, starts, lengths, size, use_reentrant=False)
 
     def read_chunk(
         self, input_ids: Tensor, starts: Tensor, lengths: Tensor, size: int

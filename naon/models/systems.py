@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from naon.config import ModelConfig
 from naon.errors import UsageError
+from naon.models.adapters import add_adapters
 from naon.models.documents import BartEncoder, MarkerDecoder, MarkerEncoder
 from naon.models.encoders import JointEncoder, SentenceEncoder
 from naon.models.losses import before_loss, exclusive_loss, joint_loss, pointer_loss
@@ -111,6 +112,8 @@ class Network(nn.Module):
         self.system = find_system(config.system)
         self.encoder = self.system.encoder(config)
         self.decoder = self.system.decoder(config)
+        if config.adapter_rank:
+            add_adapters(self.encoder.get_submodule("transformer"), config.adapter_rank)
 
     def forward(self, input_ids: Tensor, sentence_lengths: Tensor) -> Tensor:
         """Score matrices, [documents, matrices, sentences, sentences]."""

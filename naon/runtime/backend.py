@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from naon.errors import NaonError
 from naon.matching.calibration import Calibration
 from naon.runtime.batching import Batch
+from naon.runtime.tokenizing import SentenceTokenizer
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,12 @@ class Manifest:
     positions: bool
     """Whether the position matrix is the model's own, as against a decoded order written out."""
     calibration: Calibration
+    tail_share: float = 0.0
+
+    def sentence_tokenizer(self, max_tokens: int | None = None) -> SentenceTokenizer:
+        """`max_tokens` may lower the limit for a document."""
+        most = min(self.max_document_tokens, max_tokens or self.max_document_tokens)
+        return SentenceTokenizer(self.tokenizer, self.max_sentence_tokens, most, self.tail_share)
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -47,6 +54,8 @@ class Backend(Protocol):
     manifest: Manifest
     batch_tokens: int
     """The padded size that a batch should have."""
+    hardware: str
+    """The device and the number format, for a person: "cpu in int8"."""
 
     def submit(self, batch: Batch) -> Future[NDArray[np.float32]]:
         """Queue a batch without waiting. The future may be cancelled.

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +15,9 @@ from naon.options import Precision
 from naon.runtime.backend import BatchError, Manifest
 from naon.runtime.batching import Batch
 from naon.runtime.kernels import kernel_environment
-from naon.runtime.precision import choose_device, choose_precision, script, served_modules
+from naon.runtime.precision import choose_device, choose_precision, served_modules
+from naon.runtime.turns import short_turns
 from naon.storage.folder import Model, load_model
-
-# Scripting takes a second and changes no result, so the first results don't wait for it.
-EAGER_BATCHES = 24
 
 Forward = Callable[[Tensor, Tensor], Tensor]
 
@@ -30,12 +27,18 @@ def usable_cores() -> int:
 
 
 class LocalBackend:
-    """Runs batches on worker threads. TorchScript releases the GIL for a whole batch."""
+    """Runs batches on worker threads. torch releases the GIL while it computes."""
 
     def __init__(
-        self, forward: Forward, manifest: Manifest, device: torch.device, workers: int = 1
+        self,
+        forward: Forward,
+        manifest: Manifest,
+        device: torch.device,
+        workers: int = 1,
+        precision: Precision = "fp32",
     ) -> None:
         self.manifest = manifest
+        self.hardware = f"{device} in {precision}"
         self.batch_tokens = 32768 if device.type == "cuda" else 1536
         self._forward = forward
         self._device = device
@@ -62,16 +65,12 @@ class LocalBackend:
         workers = workers or (2 if where.type == "cuda" else usable_cores())
         os.environ.update(kernel_environment(workers))
         chosen = choose_precision(model, where.type, precision)
-        modules = [module.to(where) for module in served_modules(model, chosen)]
-        servable, batches = model.network.system.servable, count()
+        encoder, decoder = (module.to(where) for module in served_modules(model, chosen))
 
         def forward(input_ids: Tensor, sentence_lengths: Tensor) -> Tensor:
-            if servable and next(batches) == EAGER_BATCHES:
-                modules[:] = map(script, modules)
-            encoder, decoder = modules
             return decoder(encoder(input_ids, sentence_lengths), sentence_lengths)
 
-        return cls(forward, model.manifest, where, workers)
+        return cls(forward, model.manifest, where, workers, chosen)
 
     def submit(self, batch: Batch) -> Future[NDArray[np.float32]]:
         try:
@@ -87,8 +86,7 @@ class LocalBackend:
         if self._device.type == "cuda":
             inputs = [part.pin_memory().to(self._device, non_blocking=True) for part in inputs]
         try:
-            # The optimising executor spends seconds on first calls, and gains nothing here.
-            with torch.inference_mode(), torch.jit.optimized_execution(False):
+            with torch.inference_mode(), short_turns:
                 return self._forward(*inputs).cpu().numpy()
         except RuntimeError as error:
             raise BatchError(str(error).strip().splitlines()[-1]) from error

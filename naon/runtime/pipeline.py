@@ -17,7 +17,7 @@ from naon.errors import DocumentError
 from naon.matching import Floats, Orders
 from naon.runtime.backend import Backend, BatchError
 from naon.runtime.batching import group_by_length, pad
-from naon.runtime.tokenizing import SentenceTokenizer, Tokens, normalise
+from naon.runtime.tokenizing import Tokens, normalise
 
 # A window starts small, so that the first result comes soon, and doubles up to this size.
 FIRST_WINDOW_CHARACTERS = 4_000
@@ -62,10 +62,7 @@ def input_positions(requests: list[Request[Tag]]) -> Orders:
 class Pipeline:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        manifest = backend.manifest
-        self._tokenizer = SentenceTokenizer(
-            manifest.tokenizer, manifest.max_sentence_tokens, manifest.max_document_tokens
-        )
+        self._tokenizer = backend.manifest.sentence_tokenizer()
 
     def run(self, requests: Iterable[Request[Tag]], decode: Decode[Tag]) -> Iterator[Request[Tag]]:
         """The same requests, answered. If `requests` raises, those before it come out first."""

@@ -1,16 +1,17 @@
 """Choosing a device and a number format, and putting a model in them."""
 
 import copy
-import threading
-import warnings
+import logging
 
 import torch
 from torch import nn
 
 from naon.errors import NaonError, UsageError
+from naon.models.adapters import merge_adapters
 from naon.models.int8 import to_int8
 from naon.models.served import ServedDecoder, ServedEncoder
 from naon.options import Precision
+from naon.runtime.cpu import cpu_has_bf16, cpu_is_x86, int8_weight_bits
 from naon.storage.folder import Model
 from naon.storage.packing import PackedEmbedding
 
@@ -20,8 +21,6 @@ _DTYPES = {
     "fp16": torch.float16,
     "fp32": torch.float32,
 }
-# TorchScript's compiler has global state.
-_COMPILING = threading.Lock()
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -39,36 +38,35 @@ def choose_device(name: str | None) -> torch.device:
     return device
 
 
-def cpu_has_bf16() -> bool:
-    """Whether bf16 is computed in hardware. Emulated, it is slower than fp32."""
-    return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
-
-
-def cpu_has_int8() -> bool:
-    """Whether the CPU has VNNI. Without it, int8 products are slow and can overflow."""
-    return torch.backends.mkldnn.is_available() and torch.cpu._is_vnni_supported()
-
-
 def choose_precision(model: Model, device_type: str, precision: Precision = "auto") -> Precision:
     """What "auto" means for this model on this machine. A choice that can't run is refused."""
-    int8 = device_type == "cpu" and cpu_has_int8() and bool(model.ranges)
-    if precision == "int8" and not int8:
-        raise NaonError(
-            "int8 needs a CPU with AVX-512 VNNI, and a model that `naon train` finished and "
-            "found fit for it; use --precision auto"
-        )
-    if precision != "auto":
+    if precision not in ("auto", "int8"):
         return precision
-    if device_type == "cuda":
-        return "fp16"
-    return "int8" if int8 else "bf16" if cpu_has_bf16() else "fp32"
+    if device_type != "cpu" or not cpu_is_x86():
+        lack = "int8 runs only on x86 CPUs"
+    elif not model.ranges:
+        lack = "int8 needs a model that `naon train` finished and found fit for it"
+    elif int8_weight_bits():
+        return "int8"
+    else:
+        lack = f"torch {torch.__version__} lacks the oneDNN operators that int8 needs"
+        if precision == "auto":
+            logging.getLogger("naon").warning("%s; going on in fp32, which is slower", lack)
+            return "fp32"
+    if precision == "int8":
+        raise NaonError(f"{lack}; use --precision auto")
+    return "fp16" if device_type == "cuda" else "bf16" if cpu_has_bf16() else "fp32"
 
 
 def served_modules(model: Model, precision: Precision) -> tuple[nn.Module, nn.Module]:
     """A copy of the encoder and of the decoder, ready to run at `precision` (not "auto")."""
-    encoder = _copy(model.network.encoder, _DTYPES[precision])
+    encoder = model.network.encoder
+    if model.network.config.adapter_rank:
+        merge_adapters(encoder := _copy(encoder, torch.float32))
+    encoder = _copy(encoder, _DTYPES[precision])
     if precision == "int8":
-        to_int8(encoder, model.ranges, torch.bfloat16 if cpu_has_bf16() else torch.float32)
+        attention = torch.bfloat16 if cpu_has_bf16() else torch.float32
+        to_int8(encoder, model.ranges, attention, int8_weight_bits() or 7)
     # The NAD is so small that on a CPU, compiling bf16 kernels for its shapes costs more than fp32.
     small = model.network.system.servable and precision != "fp16"
     dtype = torch.float32 if small else _DTYPES[precision]
@@ -86,10 +84,3 @@ def _copy(module: nn.Module, dtype: torch.dtype) -> nn.Module:
         if isinstance(words, PackedEmbedding):
             shared[id(words)] = words if dtype == torch.float32 else words.unpacked()
     return copy.deepcopy(module, shared).to(dtype)
-
-
-def script(module: nn.Module) -> torch.jit.ScriptModule:
-    with _COMPILING, warnings.catch_warnings():
-        # TorchScript is deprecated, yet it is what Triton's libtorch backend loads.
-        warnings.filterwarnings("ignore", message=r".*torch\.jit")
-        return torch.jit.script(module)

@@ -52,8 +52,14 @@ def sentence_cap(lengths: Sequence[int], budget: int) -> int:
 class SentenceTokenizer:
     """Gives each sentence its own start and end tokens, and cuts the longest ones first."""
 
-    def __init__(self, spec: str, max_sentence_tokens: int, max_document_tokens: int) -> None:
-        """`spec` is the text of a `tokenizer.json`."""
+    def __init__(
+        self,
+        spec: str,
+        max_sentence_tokens: int,
+        max_document_tokens: int,
+        tail_share: float = 0.0,
+    ) -> None:
+        """`spec` is the text of a `tokenizer.json`; `ModelConfig` describes the rest."""
         self._tokenizer = Tokenizer.from_str(spec)
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -61,6 +67,7 @@ class SentenceTokenizer:
         self._tokenizer.encode_special_tokens = True
         self._max_sentence_tokens = max_sentence_tokens
         self._max_document_tokens = max_document_tokens
+        self._tail_share = tail_share
         whole = self._tokenizer.encode(_PROBE)
         inside = [place for place, sequence in enumerate(whole.sequence_ids) if sequence == 0]
         self._start, self._end = whole.ids[: inside[0]], whole.ids[inside[-1] + 1 :]
@@ -72,12 +79,19 @@ class SentenceTokenizer:
     def encode(self, documents: Sequence[Sequence[str]]) -> list[Tokens]:
         """Tokenize documents of normalised sentences, all in one call."""
         limit = self._max_sentence_tokens * CHARACTERS_PER_TOKEN
-        texts = [sentence[:limit] for document in documents for sentence in document]
+        texts = [self._clip(sentence, limit) for document in documents for sentence in document]
         ids = iter(self._join([text.split() if self._by_word else [text] for text in texts]))
+        whole = 2 * limit if self._tail_share else limit
         return [
-            self._cut(list(islice(ids, len(document))), [len(s) > limit for s in document])
+            self._cut(list(islice(ids, len(document))), [len(s) > whole for s in document])
             for document in documents
         ]
+
+    def _clip(self, sentence: str, limit: int) -> str:
+        """`limit` characters from each end that is read."""
+        if not self._tail_share:
+            return sentence[:limit]
+        return f"{sentence[:limit]} {sentence[-limit:]}" if len(sentence) > 2 * limit else sentence
 
     def _join(self, sentences: list[list[str]]) -> list[list[int]]:
         """Each sentence's ids, from those of its pieces."""
@@ -99,6 +113,9 @@ class SentenceTokenizer:
         if len(sentences) * cap > self._max_document_tokens:
             lengths = [min(len(ids), cap) for ids in sentences]
             cap = max(3, sentence_cap(lengths, self._max_document_tokens))
+        tail = max(1, int(cap * self._tail_share))
         # A tokenizer that adds no start token gives nothing for an empty sentence.
-        cut = [ids[: cap - 1] + ids[-1:] if len(ids) > cap else ids or [0] for ids in sentences]
+        cut = [
+            ids[: cap - tail] + ids[-tail:] if len(ids) > cap else ids or [0] for ids in sentences
+        ]
         return Tokens(cut, [i for i, ids in enumerate(sentences) if clipped[i] or len(ids) > cap])

@@ -16,14 +16,18 @@ from torch.overrides import TorchFunctionMode
 from naon.config import ModelConfig
 from naon.errors import NaonError
 from naon.matching.calibration import Calibration
+from naon.models.adapters import is_adapter
 from naon.models.systems import Network
 from naon.runtime.backend import Manifest
 from naon.storage.atomic import replacing
+from naon.storage.bases import Base
 from naon.storage.locate import FORMAT_KEY
 from naon.storage.packing import PackedEmbedding, pack, packable, unpack
 
-FORMAT = 1
-WORDS = "encoder.transformer.words.weight"
+# Format 2 adds `tail_share`, `adapter_rank` and `base` to the config.
+FORMAT = 2
+TRANSFORMER = "encoder.transformer."
+WORDS = f"{TRANSFORMER}words.weight"
 _RANGES = "ranges."
 
 
@@ -36,6 +40,8 @@ class Model:
     ranges: dict[str, Tensor] = field(default_factory=dict)
     """The extremes seen at each encoder layer's inputs, which int8 needs."""
     fingerprint: str = ""
+    base: Base | None = None
+    """Where the frozen weights come from, for a model whose folder holds only its adapters."""
 
     @property
     def manifest(self) -> Manifest:
@@ -49,6 +55,7 @@ class Model:
             decoder=self.network.system.matcher,
             positions=self.network.system.positions,
             calibration=self.calibration,
+            tail_share=config.tail_share,
         )
 
 
@@ -56,6 +63,8 @@ def save_model(model: Model, folder: Path, bits: tuple[int, int] | None = None) 
     """Write all but the card. `bits` rounds the layers and the word embeddings."""
     files: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for name, weight in model.network.state_dict().items():
+        if model.base and name.startswith(TRANSFORMER) and not is_adapter(name):
+            continue
         weight = weight.detach().cpu().contiguous()
         if bits is None or not packable(weight):
             files["model.safetensors"][name] = weight
@@ -70,7 +79,7 @@ def save_model(model: Model, folder: Path, bits: tuple[int, int] | None = None) 
         "model": model.network.config.to_dict(),
         "calibration": asdict(model.calibration),
         "weights": sorted(files),
-    }
+    } | ({"base": asdict(model.base)} if model.base else {})
     folder.mkdir(parents=True, exist_ok=True)
     for name, tensors in files.items():
         with replacing(folder / name) as path:
@@ -88,7 +97,7 @@ def load_model(folder: Path, *, to_run: bool = False) -> Model:
     """
     try:
         config = json.loads((folder / "config.json").read_bytes())
-        if config[FORMAT_KEY] != FORMAT:
+        if config[FORMAT_KEY] > FORMAT:
             raise NaonError(
                 f"{folder} has model format {config[FORMAT_KEY]}, and this release reads "
                 f"format {FORMAT}; upgrade naon"
@@ -125,6 +134,9 @@ def _read(folder: Path, config: dict[str, Any], to_run: bool) -> Model:
                 ranges[name.removeprefix(_RANGES)] = tensor
             else:
                 weights[name] = tensor
+    base = Base(**config["base"]) if "base" in config else None
+    if base:
+        weights |= {TRANSFORMER + name: weight for name, weight in base.load(folder).items()}
     with _Uninitialised(), torch.no_grad():
         network = Network(ModelConfig.from_dict(config["model"]))
     if to_run and WORDS in packed:
@@ -138,4 +150,5 @@ def _read(folder: Path, config: dict[str, Any], to_run: bool) -> Model:
         with (folder / Path(file).name).open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     calibration = Calibration.from_dict(config["calibration"])
-    return Model(network.eval(), tokenizer.decode(), calibration, ranges, digest.hexdigest()[:16])
+    fingerprint = digest.hexdigest()[:16]
+    return Model(network.eval(), tokenizer.decode(), calibration, ranges, fingerprint, base)

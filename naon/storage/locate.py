@@ -9,6 +9,8 @@ from naon.errors import NaonError
 
 PACKAGED = Path(__file__).parent.parent / "packaged"
 PACKAGED_NAMES = ("default", "fast")
+# The packaged models of every release, by fingerprint, so that a resumed job can name an upgrade.
+RELEASED_WEIGHTS = {"0c30450f6d83a90e": "default", "0d8ba2757e1ffd24": "fast"}
 FORMAT_KEY = "naon_format"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -46,7 +48,11 @@ def find_model(name: str | os.PathLike[str]) -> Path | None:
     name = os.fspath(name)
     folder = local_folder(name)
     if name in PACKAGED_NAMES:
-        return folder
+        if "base" not in json.loads((folder / "config.json").read_bytes()):
+            return folder
+        from naon.storage.bases import whole_folder
+
+        return whole_folder(folder)
     if folder.exists():
         return folder if is_ours(folder / "config.json") else None
     return _from_hub(name) if _HUB_ID.fullmatch(name) else None

@@ -3,19 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from random import Random
+
+from naon.corpus.documents import Passage
 
 _NUMBERED = re.compile(r"(.*)-(\d{1,4})")
 _URL = re.compile(r"https?://|github\.com|this https? URL")
 _PUNCTUATION = re.compile(r"""([,;:!?()"“”]|\.(?=\W*$)|['’](?:s|re|ve|ll|d|m)\b|n['’]t\b)""")
-
-
-@dataclass(frozen=True)
-class Passage:
-    """Sentences in true order. Ids such as `tale-3` and `tale-4` mark neighbours in one text."""
-
-    id: str
-    sentences: list[str]
 
 
 @dataclass(frozen=True)
@@ -49,6 +44,18 @@ def _window(sentences: list[str], size: int, rng: Random) -> list[str]:
     return sentences[start : start + size]
 
 
+def _thinned(sentences: list[str], rng: Random) -> Example:
+    span = sentences[: rng.randint(7, 24)]
+    size = min(rng.randint(4, 7), max(3, len(span) - 1), len(span))
+    return Example([span[i] for i in sorted(rng.sample(range(len(span)), size))])
+
+
+def _spliced(sentences: list[str], passages: Sequence[Passage], rng: Random) -> Example:
+    first = sentences[-rng.randint(1, 5) :]
+    second = _window(rng.choice(passages).sentences, rng.randint(2, 5), rng)
+    return Example(first + second, splice=len(first))
+
+
 def _reshape(passages: Sequence[Passage], index: int, rng: Random) -> Example:
     own = passages[index].sentences
     if len(own) > 2 and _URL.search(own[-1]) and rng.random() < 0.8:
@@ -63,21 +70,38 @@ def _reshape(passages: Sequence[Passage], index: int, rng: Random) -> Example:
     if shape == "long":
         return Example(_joined(passages, index, step=3)[: rng.choice([12, 16, 16, 20, 24, 32, 48])])
     if shape == "gaps":
-        span = _joined(passages, index, step=3)[: rng.randint(7, 24)]
-        size = min(rng.randint(4, 7), max(3, len(span) - 1), len(span))
-        return Example([span[i] for i in sorted(rng.sample(range(len(span)), size))])
+        return _thinned(_joined(passages, index, step=3), rng)
     if shape == "passages" and len(run := neighbours(passages, index, step=3)) > 2:
         return Example([" ".join(passage) for passage in run[: rng.randint(3, 6)]])
     if shape == "splice":
-        first = own[-rng.randint(1, 5) :]
-        second = _window(rng.choice(passages).sentences, rng.randint(2, 5), rng)
-        return Example(first + second, splice=len(first))
+        return _spliced(own, passages, rng)
     return Example(own)
+
+
+def _reshape_document(passages: Sequence[Passage], index: int, rng: Random) -> Example:
+    """A whole document has no neighbours to join, and a long one is mostly read in parts."""
+    own, starts = passages[index].sentences, passages[index].paragraphs
+    shares = [72, 10, 7, 7, 4] if len(own) <= 16 else [20, 48, 14, 14, 4]
+    shape = rng.choices(["whole", "window", "gaps", "paragraphs", "splice"], shares)[0]
+    start = 0 if rng.random() < 0.25 else rng.choice([0, *(s for s in starts if s < len(own) - 3)])
+    if shape == "window":
+        return Example(own[start : start + rng.choice([3, 4, 5, 5, 5, 6, 7, 8, 10, 12, 16])])
+    if shape == "gaps":
+        return _thinned(own[start:], rng)
+    if shape == "paragraphs" and len(starts) > 2:
+        units = [" ".join(own[first:end]) for first, end in pairwise([*starts, len(own)])]
+        size = rng.randint(3, 6)
+        first = rng.randint(0, max(0, len(units) - size))
+        return Example(units[first : first + size])
+    if shape == "splice":
+        return _spliced(own[: start + 5], passages, rng)
+    return Example(own[: rng.choice([20, 24, 32, 48, 64])])
 
 
 def augment(passages: Sequence[Passage], index: int, rng: Random) -> Example:
     """The passage at `index`, perhaps cut, joined, thinned or spliced, and perhaps restyled."""
-    example = _reshape(passages, index, rng)
+    reshape = _reshape_document if passages[index].paragraphs else _reshape
+    example = reshape(passages, index, rng)
     sentences, style = example.sentences, rng.random()
     if style < 0.3:
         sentences = [sentence.lower() for sentence in sentences]

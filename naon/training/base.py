@@ -1,19 +1,22 @@
 """`--base` → the model that training starts from."""
 
+import os
 from dataclasses import replace
 
 import torch
 
 from naon.config import ModelConfig
 from naon.errors import UsageError
+from naon.models.adapters import is_adapter, merge_adapters
 from naon.models.bart import BartDecoder
 from naon.models.documents import MarkerEncoder
 from naon.models.pairs import PairWeights
 from naon.models.systems import BART, Network, find_system
+from naon.storage.bases import Base
 from naon.storage.folder import WORDS, Model, load_model
 from naon.storage.locate import find_model
 from naon.storage.packing import pack, packable, unpack
-from naon.training.pretrained import (
+from naon.storage.pretrained import (
     Pretrained,
     decoder_config,
     decoder_weights,
@@ -23,6 +26,8 @@ from naon.training.pretrained import (
 from naon.training.settings import Settings
 
 DEFAULT_SYSTEM = "naon-joint"
+# Of 96 tokens, 36 hold about one sentence: the one that leads to the next passage.
+TAIL_SHARE = 0.375
 
 
 def base_name(settings: Settings) -> str:
@@ -36,7 +41,7 @@ def starting_model(settings: Settings) -> Model:
     model = _continued(load_model(folder), settings) if folder else _fresh(name, settings)
     words = dict(model.network.named_parameters())[WORDS]
     words.requires_grad_(settings.train_embeddings)
-    if settings.bits and packable(words):
+    if settings.bits and not settings.adapter and packable(words):
         # Rounded now, the frozen embeddings are those that the rest learns to work with.
         with torch.no_grad():
             words.copy_(unpack(pack(words, settings.bits[1])))
@@ -56,7 +61,13 @@ def _configured(config: ModelConfig, settings: Settings) -> ModelConfig:
             f"--max-sentence-tokens is {tokens}, and {config.system} on this base "
             f"reads {most} at most"
         )
-    return replace(config, dropout=settings.dropout, max_sentence_tokens=tokens)
+    return replace(
+        config,
+        dropout=settings.dropout,
+        max_sentence_tokens=tokens,
+        tail_share=config.tail_share if settings.tail_share is None else settings.tail_share,
+        adapter_rank=(config.adapter_rank or settings.adapter_rank) if settings.adapter else 0,
+    )
 
 
 def _continued(model: Model, settings: Settings) -> Model:
@@ -67,8 +78,12 @@ def _continued(model: Model, settings: Settings) -> Model:
             f"or start {settings.system} from a pretrained encoder"
         )
     network = Network(_configured(config, settings))
-    network.load_state_dict(model.network.state_dict())
-    return Model(network, model.tokenizer, model.calibration)
+    if not settings.adapter:
+        merge_adapters(model.network)
+    # New adapters are all that the base can lack.
+    network.load_state_dict(network.state_dict() | model.network.state_dict())
+    base = model.base if settings.adapter else None
+    return Model(network, model.tokenizer, model.calibration, base=base)
 
 
 def _fresh(name: str, settings: Settings) -> Model:
@@ -85,17 +100,24 @@ def _fresh(name: str, settings: Settings) -> Model:
         ffn_width=2 * settings.width,
         context_layers=settings.context_layers,
         bart_decoder=decoder,
+        tail_share=TAIL_SHARE,
     )
     network = Network(_configured(config, settings))
     _load(network, pretrained)
-    return Model(network, pretrained.tokenizer)
+    # A folder of the user's may change or go, so a model built on one holds all its weights.
+    on_hub = settings.adapter and not os.path.exists(name)
+    base = Base.of(name, pretrained.weights) if on_hub else None
+    return Model(network, pretrained.tokenizer, base=base)
 
 
 @torch.no_grad()
 def _load(network: Network, pretrained: Pretrained) -> None:
     """Give each of the network's parts what the checkpoint has for it."""
     transformer = network.get_submodule("encoder.transformer")
-    transformer.load_state_dict({key: pretrained.weights[key] for key in transformer.state_dict()})
+    own = transformer.state_dict()
+    transformer.load_state_dict(
+        {k: own[k] if is_adapter(k) else pretrained.weights[k] for k in own}
+    )
     for module in network.modules():
         if isinstance(module, BartDecoder):
             module.load_state_dict(decoder_weights(pretrained.source))

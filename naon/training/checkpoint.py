@@ -1,6 +1,8 @@
 """A run's whole state in one safetensors file, replaced atomically."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from torch import Tensor, nn
 
 from naon.errors import NaonError
 from naon.storage.atomic import replacing
+from naon.training.settings import BEFORE_THEY_EXISTED, flag
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.safetensors"
@@ -58,26 +61,38 @@ def save_checkpoint(
 def load_checkpoint(
     path: Path, network: nn.Module, optimizer: torch.optim.Optimizer, identity: dict[str, Any]
 ) -> Progress:
-    try:
-        with safe_open(path, "pt") as file:
-            state = json.loads(file.metadata()["naon"])
-            _check(path, state, identity)
-            tensors = {key: file.get_tensor(key).clone() for key in file.offset_keys()}
-    except (OSError, SafetensorError, KeyError, TypeError) as error:
-        raise NaonError(f"{path} is damaged ({error}); start again with --overwrite") from error
+    with _reading(path) as (file, state):
+        _check(state["identity"], identity)
+        tensors = {key: file.get_tensor(key).clone() for key in file.offset_keys()}
     torch.set_rng_state(tensors.pop("rng"))
     _restore(tensors, network, optimizer)
     return Progress(**state["progress"])
 
 
-def _check(path: Path, state: dict[str, Any], identity: dict[str, Any]) -> None:
-    if state["format"] != FORMAT:
-        raise NaonError(
-            f"{path} has format {state['format']}, and this release reads {FORMAT}; upgrade naon"
-        )
+def stored_identity(path: Path) -> dict[str, Any]:
+    with _reading(path) as (_, state):
+        return state["identity"]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
+    try:
+        with safe_open(path, "pt") as file:
+            state = json.loads(file.metadata()["naon"])
+            if state["format"] != FORMAT:
+                raise NaonError(
+                    f"{path} has format {state['format']}, and this release reads {FORMAT}; "
+                    "upgrade naon"
+                )
+            yield file, state
+    except (OSError, SafetensorError, KeyError, TypeError) as error:
+        raise NaonError(f"{path} is damaged ({error}); start again with --overwrite") from error
+
+
+def _check(stored: dict[str, Any], identity: dict[str, Any]) -> None:
     now = json.loads(json.dumps(identity))
-    # Only what the checkpoint knows is compared, so that later releases may add settings.
-    for name, then in state["identity"].items():
+    added = {flag(name): value for name, value in BEFORE_THEY_EXISTED.items()}
+    for name, then in (added | stored).items():
         if now.get(name) != then:
             raise NaonError(
                 f"can't resume: {name} was {then} and is now {now.get(name)}; "

@@ -15,7 +15,6 @@ from naon.models.losses import imitation_loss
 from naon.models.systems import Network
 from naon.runtime.batching import pad
 from naon.runtime.precision import choose_precision, served_modules
-from naon.runtime.tokenizing import SentenceTokenizer
 from naon.storage.folder import Model
 
 TRUTH_WEIGHT = 0.25
@@ -31,7 +30,7 @@ class Teacher:
         _check(config.system, "the teacher")
         self.width = config.transformer.width
         self._device = device
-        self._tokenizer = SentenceTokenizer(model.tokenizer, config.max_sentence_tokens, max_tokens)
+        self._tokenizer = model.manifest.sentence_tokenizer(max_tokens)
         precision = choose_precision(model, device.type)
         self._encoder = served_modules(model, precision)[0].to(device)
         self._decoder = model.network.decoder.to(device)

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from naon.models.int8 import recording_ranges
 from naon.runtime.batching import group_by_length, pad
+from naon.runtime.cpu import int8_weight_bits
 from naon.runtime.local import LocalBackend
-from naon.runtime.precision import cpu_has_int8, served_modules
-from naon.runtime.tokenizing import SentenceTokenizer, normalise
+from naon.runtime.precision import served_modules
+from naon.runtime.tokenizing import normalise
 from naon.storage.folder import Model, load_model, save_model
 from naon.training.optimising import autocast
 from naon.training.validating import Documents, calibrate
@@ -42,9 +43,7 @@ def int8_ranges(model: Model, documents: Documents) -> dict[str, Tensor]:
     if config.transformer.activation != "gelu":
         return {}
     sample = Random(0).sample(documents, min(RANGE_DOCUMENTS, len(documents)))
-    tokenizer = SentenceTokenizer(
-        model.tokenizer, config.max_sentence_tokens, config.max_document_tokens
-    )
+    tokenizer = model.manifest.sentence_tokenizer()
     tokens = tokenizer.encode([list(map(normalise, document[:16])) for document in sample])
     batches = [pad([tokens[i] for i in group]) for group in group_by_length(tokens, 1024)]
     inputs = [
@@ -59,7 +58,7 @@ def int8_ranges(model: Model, documents: Documents) -> dict[str, Tensor]:
             strange = torch.randint(config.transformer.vocab_size, ids.shape, generator=seeded)
             swapped = torch.rand(ids.shape, generator=seeded) < 0.3
             encoder(torch.where(swapped, strange.to(ids.dtype), ids), lengths)
-    if ranges and cpu_has_int8():
+    if ranges and int8_weight_bits():
         middle = len(inputs) // 2
         rounded = served_modules(replace(model, ranges=ranges), "int8")[0](*inputs[middle])
         valid = vectors[middle].any(dim=-1)

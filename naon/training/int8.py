@@ -12,13 +12,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from naon.models.adapters import AdaptedLinear
 from naon.models.bart import BartDecoder
 from naon.models.transformer import Layer
 
 
 def _rounded(values: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """int8 codes, and the step that they count, shared along `dim`."""
-    step = values.abs().amax(dim, keepdim=True).clamp_(min=1e-20) / 126
+    low, high = values.amin(dim, keepdim=True), values.amax(dim, keepdim=True)
+    step = high.maximum(-low).clamp_(min=1e-20) / 126
     return (values * step.reciprocal()).round_().to(torch.int8), step
 
 
@@ -61,9 +63,37 @@ class _Product(torch.autograd.Function):
         return for_rows, for_weight, gradient.sum(0).float(), None, None
 
 
+class _AdaptedProduct(torch.autograd.Function):
+    """A frozen weight needs no gradient, which spares one of the three products."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, rows: Tensor, into: Tensor, out: Tensor, bias: Tensor, codes: Tensor, step: Tensor
+    ) -> Tensor:
+        narrow = rows @ into.t()
+        ctx.save_for_backward(rows, narrow, into, out, codes, step)
+        row_codes, row_step = _rounded(rows, 1)
+        product = _output(torch._int_mm(row_codes, codes.t()), row_step, step, bias)
+        return product.addmm_(narrow, out)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (rows, narrow, into, out, codes, step), (gradient,) = ctx.saved_tensors, gradients
+        for_narrow, for_rows = gradient @ out.t(), None
+        if ctx.needs_input_grad[0]:
+            rounded, gradient_step = _rounded(gradient * step.t(), 1)
+            for_rows = torch._int_mm(rounded, codes).to(step.dtype).mul_(gradient_step)
+            for_rows.addmm_(for_narrow, into)
+        return for_rows, for_narrow.t() @ rows, narrow.t() @ gradient, None, None, None
+
+
 def _forward(linear: nn.Linear, codes: Tensor, step: Tensor, hidden: Tensor) -> Tensor:
     rows = hidden.flatten(0, -2).to(step.dtype)
-    product = _Product.apply(rows, linear.weight, linear.bias, codes, step)
+    if isinstance(linear, AdaptedLinear):
+        adapter = linear.adapter_in.to(step.dtype), linear.adapter_out.to(step.dtype)
+        product = _AdaptedProduct.apply(rows, *adapter, linear.bias, codes, step)
+    else:
+        product = _Product.apply(rows, linear.weight, linear.bias, codes, step)
     return product.unflatten(0, hidden.shape[:-1])
 
 
@@ -72,19 +102,29 @@ def _rounded_weight(weight: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]
     return (weight * step.float().reciprocal()).round_().to(torch.int8), step
 
 
-@contextmanager
-def int8_products(network: nn.Module, dtype: torch.dtype) -> Iterator[None]:
-    """Within this block the pretrained layers multiply in int8, by their present weights.
+class Int8Products:
+    """Call it for a block in which the pretrained layers multiply in int8."""
 
-    `dtype` is that of the values between the products.
-    """
-    blocks = [module for module in network.modules() if isinstance(module, Layer | BartDecoder)]
-    linears = {m for block in blocks for m in block.modules() if isinstance(m, nn.Linear)}
-    for linear in linears:
-        rounded = _rounded_weight(linear.weight.detach(), dtype)
-        vars(linear)["forward"] = partial(_forward, linear, *rounded)
-    try:
-        yield
-    finally:
-        for linear in linears:
-            del linear.forward
+    def __init__(self, network: nn.Module, dtype: torch.dtype) -> None:
+        """`dtype` is that of the values between the products."""
+        blocks = [module for module in network.modules() if isinstance(module, Layer | BartDecoder)]
+        self._linears = {m for block in blocks for m in block.modules() if isinstance(m, nn.Linear)}
+        self._dtype = dtype
+        self._frozen = {
+            linear: _rounded_weight(linear.weight, dtype)
+            for linear in self._linears
+            if isinstance(linear, AdaptedLinear)
+        }
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        for linear in self._linears:
+            rounded = self._frozen.get(linear) or _rounded_weight(
+                linear.weight.detach(), self._dtype
+            )
+            vars(linear)["forward"] = partial(_forward, linear, *rounded)
+        try:
+            yield
+        finally:
+            for linear in self._linears:
+                del linear.forward

@@ -10,7 +10,6 @@ from typing import Any
 import torch
 
 from naon.models.systems import Network
-from naon.runtime.tokenizing import SentenceTokenizer
 from naon.storage.folder import Model, load_model, save_model
 from naon.storage.locate import locate_model
 from naon.training.checkpoint import CHECKPOINT, Progress, load_checkpoint, save_checkpoint
@@ -48,16 +47,14 @@ def fit(
 ) -> Progress:
     """Train from `out`'s checkpoint if it has one, leaving the best model so far in `out`."""
     network = model.network.to(device)
-    config = network.config
-    most = min(MAX_TRAINING_TOKENS, config.max_document_tokens)
-    tokenizer = SentenceTokenizer(model.tokenizer, config.max_sentence_tokens, most)
+    tokenizer = model.manifest.sentence_tokenizer(MAX_TRAINING_TOKENS)
     mixture = Mixture(sources, tokenizer, settings.seed, settings.augment)
     epoch = settings.epoch_documents or mixture.epoch
     total = max(1, round(settings.epochs * epoch))
     learner: Network | Pupil = network
     if settings.teacher:
-        teacher = Teacher(load_model(locate_model(settings.teacher), to_run=True), most, device)
-        learner = Pupil(network, teacher).to(device)
+        taught = load_model(locate_model(settings.teacher), to_run=True)
+        learner = Pupil(network, Teacher(taught, MAX_TRAINING_TOKENS, device)).to(device)
     stepper = Stepper(learner, settings, device)
     identity = _identity(settings, sources, val)
     path = out / CHECKPOINT
@@ -66,7 +63,8 @@ def fit(
     )
 
     def validate() -> None:
-        tau = validation_tau(model, val, device)
+        with stepper.products():
+            tau = validation_tau(model, val, device)
         best = progress.best_tau
         if best is None or tau >= best:
             save_model(model, out)

@@ -8,9 +8,10 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
+from naon.corpus.documents import Passage
 from naon.runtime.batching import Batch, group_by_length, pad
 from naon.runtime.tokenizing import SentenceTokenizer, normalise
-from naon.training.augment import Example, Passage, augment
+from naon.training.augment import Example, augment
 
 # Documents are sorted by length within a pool of this many.
 POOL = 2048

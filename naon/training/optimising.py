@@ -1,5 +1,6 @@
 """One optimiser step: parameter groups, the schedule and mixed precision."""
 
+import logging
 from collections.abc import Sequence
 from contextlib import nullcontext
 
@@ -7,16 +8,19 @@ import torch
 from torch import Tensor, nn
 
 from naon.errors import NaonError
+from naon.models.adapters import is_adapter
 from naon.models.systems import Network
-from naon.runtime.precision import cpu_has_bf16, cpu_has_int8
+from naon.runtime.cpu import cpu_has_bf16, cpu_has_vnni
 from naon.training.distilling import Pupil
-from naon.training.int8 import int8_products
+from naon.training.int8 import Int8Products
 from naon.training.mixture import Piece
 from naon.training.settings import Settings
 
 WARMUP_STEPS = 40
 # An attention bias is one number for a whole head, and must travel whole units.
 ACROSS_SPEEDUP = 25
+# An adapter moves its layer in few directions, so it takes longer steps.
+ADAPTER_SPEEDUP = 10
 
 
 def autocast(device: torch.device) -> torch.autocast:
@@ -36,6 +40,8 @@ def schedule(step: int, done: float, decay_share: float) -> float:
 def _peak_lr(name: str, settings: Settings) -> float:
     if name.startswith("encoder.across"):
         return ACROSS_SPEEDUP * settings.head_lr
+    if is_adapter(name):
+        return ADAPTER_SPEEDUP * settings.lr
     pretrained = name.startswith("encoder.transformer.") or ".pretrained." in name
     return settings.lr if pretrained else settings.head_lr
 
@@ -44,7 +50,13 @@ class Stepper:
     def __init__(self, network: Network | Pupil, settings: Settings, device: torch.device) -> None:
         self._network = network
         self._device = device
-        self._int8 = settings.int8 and device.type == "cpu" and cpu_has_int8()
+        int8 = settings.int8 and device.type == "cpu" and cpu_has_vnni()
+        if settings.int8 and not int8:
+            logging.getLogger("naon").warning(
+                "--int8 is quicker only on a CPU with AVX-512 VNNI; training without it"
+            )
+        between = torch.bfloat16 if cpu_has_bf16() else torch.float32
+        self.products = Int8Products(network, between) if int8 else nullcontext
         groups: dict[tuple[float, float], list[nn.Parameter]] = {}
         for name, parameter in network.named_parameters():
             if parameter.requires_grad:
@@ -64,8 +76,7 @@ class Stepper:
     def step(self, pieces: Sequence[Piece], rate: float) -> float:
         """Learn from the pieces at this share of the learning rate; gives their mean loss."""
         self._network.train()
-        between = torch.bfloat16 if cpu_has_bf16() else torch.float32
-        with int8_products(self._network, between) if self._int8 else nullcontext():
+        with self.products():
             total = self._accumulate(pieces)
         if not total.isfinite():
             raise NaonError("the loss is no longer finite; train again with a lower --lr")

@@ -38,7 +38,107 @@ _PACKAGED = Settings(
     bits=(6, 4),
 )
 
+# Shares of the documents drawn for `large`. Its encoder needs few of each kind, so it gets many.
+WIDE_MIX = {
+    "recipes_wikibooks": 12.0,
+    "recipes_pd": 1.3,
+    "howto_lab_protocols": 0.8,
+    "howto_survival": 1.2,
+    "howto_gnome": 0.6,
+    "everyday_moral_stories": 8.0,
+    "everyday_gsm8k": 3.0,
+    "advice_stackexchange": 4.0,
+    "long_blog_18f": 3.0,
+    "storybooks": 6.0,
+    "long_storybooks": 2.0,
+    "fairytaleqa": 2.0,
+    "fiction_pd": 4.0,
+    "long_memoir_fiction": 4.0,
+    "long_tales_letters": 0.8,
+    "plots_squality": 3.0,
+    "plots_wikipedia": 1.8,
+    "wikinews": 5.0,
+    "long_wikinews": 1.0,
+    "wikipedia": 9.0,
+    "long_wikipedia_core": 9.0,
+    "long_wikipedia_misc": 3.0,
+    "openstax": 2.0,
+    "long_openstax": 1.5,
+    "medquad": 1.0,
+    "acl_anthology": 6.0,
+    "arxiv_cs": 4.0,
+}
+# advice_stackexchange and recipes_pd are left out, so that they can test the calibration.
+_WIDE_VAL = (
+    "recipes_wikibooks",
+    "howto_survival",
+    "everyday_moral_stories",
+    "long_blog_18f",
+    "storybooks",
+    "fiction_pd",
+    "wikinews",
+    "wikipedia",
+    "openstax",
+    "acl_anthology",
+)
+
+# Shares of the documents drawn for `multilingual`. English brings the kinds of text that the other
+# languages lack, and the encoder carries them over.
+LANGUAGE_MIX = {
+    "languages/ar_wikipedia": 4.0,
+    "languages/de_wikipedia": 5.0,
+    "languages/es_wikipedia": 6.0,
+    "languages/fr_wikipedia": 5.0,
+    "languages/hi_wikipedia": 2.0,
+    "languages/ja_wikipedia": 6.0,
+    "languages/ko_wikipedia": 4.0,
+    "languages/ru_wikipedia": 2.5,
+    "languages/vi_wikipedia": 4.0,
+    "languages/zh_wikipedia": 6.0,
+    "languages/de_klexikon": 5.0,
+    "languages/it_wikinews": 4.0,
+    "languages/ru_wikinews": 4.0,
+    "languages/pt_faquad": 0.8,
+    "languages/de_recipes": 1.6,
+    "languages/zh_recipes": 1.6,
+    "languages/multi_guides": 3.0,
+    "languages/multi_storybooks": 7.0,
+    "open/wikipedia": 7.0,
+    "open/recipes_wikibooks": 6.0,
+    "open/everyday_moral_stories": 3.0,
+    "open/advice_stackexchange": 2.0,
+    "open/long_memoir_fiction": 2.0,
+    "open/long_wikipedia_misc": 2.5,
+    "open/wikinews": 3.0,
+    "open/acl_anthology": 3.0,
+}
+
+_ADAPTED = replace(_PACKAGED, adapter=True, tail_share=0.375, batch_size=8, epochs=1, bits=(8, 8))
+
 RECIPES = {
+    "large": replace(
+        _ADAPTED,
+        train=tuple(f"open/{name}/train.jsonl.xz" for name in WIDE_MIX),
+        weights=tuple(WIDE_MIX.values()),
+        val=(*(f"open/{name}/val.jsonl.xz" for name in _WIDE_VAL), *_PACKAGED.val[-3:]),
+        base="facebook/bart-large-cnn",
+        lr=4e-5,
+        epoch_documents=8000,
+    ),
+    "multilingual": replace(
+        _ADAPTED,
+        train=tuple(f"{name}/train.jsonl.xz" for name in LANGUAGE_MIX),
+        weights=tuple(LANGUAGE_MIX.values()),
+        val=tuple(
+            f"{name}/val.jsonl.xz"
+            for name in LANGUAGE_MIX
+            if name.startswith("languages/") and "multi_" not in name
+        ),
+        max_val_documents=800,
+        base="google-bert/bert-base-multilingual-cased",
+        lr=6e-5,
+        epoch_documents=12_000,
+    ),
     "default": replace(
         _PACKAGED,
         weights=tuple(shares[0] for shares in OPEN_MIX.values()),

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 import torch
 from filelock import FileLock, Timeout
 
-from naon.corpus.documents import read_documents
+from naon.corpus.documents import Passage, read_passages
 from naon.errors import NaonError, UsageError
 from naon.options import MAX_SENTENCES
 from naon.runtime.precision import choose_device
 from naon.storage.locate import local_folder
-from naon.training.augment import Passage
 from naon.training.base import starting_model
 from naon.training.card import model_card
-from naon.training.checkpoint import CHECKPOINT, Progress
+from naon.training.checkpoint import CHECKPOINT, Progress, stored_identity
 from naon.training.finishing import finish
 from naon.training.loop import Update, fit
 from naon.training.mixture import Source
@@ -35,6 +35,9 @@ def train(
     """With `resume`, continue from the checkpoint in `out`, or start if there is none."""
     where = choose_device(device)
     _check_out(out, settings, resume, overwrite)
+    if resume and settings.tail_share is None and (out / CHECKPOINT).exists():
+        begun = stored_identity(out / CHECKPOINT)
+        settings = replace(settings, tail_share=begun.get("--tail-share", 0.0))
     corpora = [_read(path, settings) for path in settings.train]
     sources = list(map(Source, corpora, settings.weights or map(len, corpora)))
     val = _validation_sample(settings)
@@ -80,16 +83,25 @@ def _locked(out: Path) -> Iterator[None]:
 
 def _read(path: str, settings: Settings) -> list[Passage]:
     """Documents with something to order. One too long to order is cut into several."""
+    found = list(read_passages(path, settings.reading))
+    # Where some records mark their paragraphs, the others are whole documents too.
+    whole = any(passage.paragraphs for passage in found)
     passages = [
-        Passage(name, sentences[start : start + MAX_SENTENCES])
-        for name, sentences in read_documents(path, settings.reading)
-        for start in range(0, len(sentences) - 1, MAX_SENTENCES)
+        _part(passage, start, whole)
+        for passage in found
+        for start in range(0, len(passage.sentences) - 1, MAX_SENTENCES)
     ]
     if not passages:
         raise NaonError(
             f"{path} has no document of two sentences or more; check --field and --unit"
         )
     return passages
+
+
+def _part(passage: Passage, start: int, whole: bool) -> Passage:
+    end = start + MAX_SENTENCES
+    later = (first - start for first in passage.paragraphs if start < first < end)
+    return Passage(passage.id, passage.sentences[start:end], (0, *later) if whole else ())
 
 
 def _validation_sample(settings: Settings) -> list[list[str]]:

@@ -8,6 +8,8 @@ from naon.options import Unit, check_positive
 
 # These say where the documents are. A resumed run compares the documents themselves instead.
 LOCATING = ("train", "val", "format", "max_record_mib")
+# What a stored run that doesn't mention a setting had for it.
+BEFORE_THEY_EXISTED = {"tail_share": 0.0, "adapter": False}
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class Settings:
     width: int = 256
     context_layers: int = 2
     max_sentence_tokens: int | None = None
+    tail_share: float | None = None
+    adapter: bool = False
+    adapter_rank: int = 16
 
     epochs: float = 3.0
     epoch_documents: int | None = None
@@ -48,7 +53,7 @@ class Settings:
     def __post_init__(self) -> None:
         _ = self.reading  # It checks its own options.
         positive = ("epochs", "epoch_documents", "patience", "batch_size", "lr", "head_lr")
-        for name in (*positive, "max_val_documents", "width", "context_layers"):
+        for name in (*positive, "max_val_documents", "width", "context_layers", "adapter_rank"):
             check_positive(flag(name), getattr(self, name))
         for weight in self.weights:
             check_positive("--weight", weight)
@@ -63,6 +68,10 @@ class Settings:
             "--width must be a multiple of 16": self.width % 16 == 0,
             "--max-sentence-tokens must be at least 3": (
                 self.max_sentence_tokens is None or self.max_sentence_tokens >= 3
+            ),
+            "--tail-share must be from 0 to 0.5": 0 <= (self.tail_share or 0) <= 0.5,
+            "--adapter keeps the word embeddings frozen; drop --train-embeddings": not (
+                self.adapter and self.train_embeddings
             ),
             "--bits must be from 2 to 8": all(2 <= size <= 8 for size in self.bits or ()),
         }

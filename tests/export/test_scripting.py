@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from naon.models.systems import SYSTEMS
-from naon.runtime.precision import cpu_has_int8, served_modules
+from naon.runtime.cpu import cpu_is_x86
+from naon.runtime.precision import served_modules
 from naon.storage.folder import load_model
 from naon_export.scripting import script_model
 from naon_export.targets import tuning_for
@@ -111,7 +112,7 @@ def test_the_cuda_target_exports_half_precision_without_a_gpu(model):
     assert_like_eager(model, run(modules, ids, lengths), ids, rows, export.tolerance)
 
 
-@pytest.mark.skipif(not cpu_has_int8(), reason="needs VNNI")
+@pytest.mark.skipif(not cpu_is_x86(), reason="needs x86")
 def test_the_cpu_target_saves_and_loads_in_int8(model):
     files, export = saved(model, "cpu")
     assert export.precision == "int8"

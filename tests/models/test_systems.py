@@ -16,13 +16,14 @@ from naon.models.served import log_probabilities
 from naon.models.systems import SYSTEMS
 from naon.runtime.batching import pad
 from naon.runtime.local import LocalBackend
-from naon.runtime.precision import script, served_modules
+from naon.runtime.precision import served_modules
 from naon.runtime.tokenizing import SentenceTokenizer
 from naon.storage.folder import load_model
 from naon.training.base import starting_model
 from naon.training.run import train
 from naon.training.settings import Settings
 from naon.training.validating import validation_tau
+from naon_export.scripting import script
 from tiny import WORDS, tiny_checkpoint, toy_documents, write_documents
 
 every_system = pytest.mark.parametrize("system", SYSTEMS)

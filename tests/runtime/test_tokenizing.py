@@ -78,3 +78,12 @@ def test_a_tokenizer_that_reads_across_spaces_gets_whole_sentences():
     spec["pre_tokenizer"]["add_prefix_space"] = False
     (tokens,) = SentenceTokenizer(json.dumps(spec), 96, 8192).encode([["Ann baked a pie."]])
     assert tokens.sentences == [Tokenizer.from_str(json.dumps(spec)).encode("Ann baked a pie.").ids]
+
+
+@pytest.mark.parametrize("middle", [10, 10**5])
+def test_with_a_tail_share_a_long_unit_is_read_at_both_ends(spec, middle):
+    tokenizer = SentenceTokenizer(spec, 8, 100, tail_share=0.375)
+    long, ends = f"ann baked a pie {'a ' * middle}bob ate", "ann baked a pie bob ate"
+    (tokens,) = tokenizer.encode([[long, ends]])
+    assert tokens.sentences[0] == tokens.sentences[1]
+    assert tokens.truncated == [0]

@@ -5,10 +5,11 @@ import pytest
 import torch
 
 from naon import NaonError
-from naon.runtime.precision import script, served_modules
+from naon.runtime.precision import served_modules
 from naon.storage.atomic import replacing
 from naon.storage.folder import WORDS, load_model, save_model
 from naon.storage.packing import pack, unpack
+from naon_export.scripting import script
 
 
 @pytest.fixture

@@ -2,24 +2,31 @@ import pytest
 import torch
 
 from naon.config import TransformerConfig
+from naon.models.adapters import add_adapters
 from naon.models.transformer import Layer
-from naon.runtime.precision import cpu_has_int8
-from naon.training.int8 import int8_products
+from naon.runtime.cpu import cpu_has_vnni
+from naon.training.int8 import Int8Products
 
-pytestmark = pytest.mark.skipif(not cpu_has_int8(), reason="needs a CPU with VNNI")
+pytestmark = pytest.mark.skipif(not cpu_has_vnni(), reason="needs a CPU with VNNI")
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_outputs_and_gradients_are_close_to_exact(dtype):
+@pytest.mark.parametrize("adapted", [False, True])
+def test_outputs_and_gradients_are_close_to_exact(dtype, adapted):
     torch.manual_seed(0)
     layer = Layer(TransformerConfig(64, 64, 1, 2, 128, 32), dropout=0.0)
+    if adapted:
+        add_adapters(layer, rank=4)
+        for linear in (layer.ffn.up, layer.ffn.down):
+            torch.nn.init.normal_(linear.adapter_out, std=0.2)
+    trained = [weight for weight in layer.ffn.parameters() if weight.requires_grad]
     rows, target = torch.randn(2, 40, 64, requires_grad=True), torch.randn(2, 40, 64)
 
     def results():
         output = layer.ffn(rows).float()
-        return output, *torch.autograd.grad(output, [rows, *layer.ffn.parameters()], target)
+        return output, *torch.autograd.grad(output, [rows, *trained], target)
 
-    with int8_products(layer, dtype):
+    with Int8Products(layer, dtype)():
         rounded = results()
     for found, exact in zip(rounded, results(), strict=True):
         assert (found - exact).norm() < 0.04 * exact.norm()

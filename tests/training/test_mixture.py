@@ -4,8 +4,9 @@ from random import Random
 
 import pytest
 
+from naon.corpus.documents import Passage
 from naon.runtime.tokenizing import SentenceTokenizer
-from naon.training.augment import Passage, augment, neighbours
+from naon.training.augment import augment, neighbours
 from naon.training.mixture import Mixture, Source
 
 
@@ -50,3 +51,20 @@ def test_augmenting_keeps_sentences_in_true_order():
         lengths.add(len(example.sentences))
     assert min(lengths) == 2
     assert max(lengths) > 20
+
+
+def test_a_whole_document_is_read_whole_in_windows_and_by_paragraph_but_never_joined():
+    passages = [
+        Passage(f"page-{k}", [f"{k}:{i:02}" for i in range(30)], tuple(range(0, 30, 3)))
+        for k in range(2)
+    ]
+    rng = Random(0)
+    examples = [augment(passages, 0, rng) for _ in range(1000)]
+    unspliced = [example.sentences for example in examples if example.splice is None]
+    for units in unspliced:
+        sentences = " ".join(units).replace(" : ", ":").split()
+        assert sentences == sorted(set(sentences))
+        assert all(sentence.startswith("0:") for sentence in sentences)
+    assert passages[0].sentences in unspliced
+    assert ["0:06", "0:07", "0:08", "0:09", "0:10"] in unspliced
+    assert any(units[:2] == ["0:03 0:04 0:05", "0:06 0:07 0:08"] for units in unspliced)

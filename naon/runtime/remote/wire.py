@@ -16,6 +16,9 @@ from naon.runtime.backend import BatchError, Manifest
 from naon.runtime.batching import Batch, round_up
 
 FORMAT = 1
+"""Of a repository's layout and tensors."""
+FIRST_MANIFEST, LATEST_MANIFEST = 1, 2
+"""The formats of a manifest. The second adds `tail_share`."""
 # Tokens in one request. A CPU is quickest on what fits its cache; a GPU needs far more.
 CPU_BATCH_TOKENS = 1536
 GPU_BATCH_TOKENS = 16384
@@ -24,7 +27,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _PART_OF_A_MODEL = re.compile(r"(.*)(_encoder|_decoder|_manifest|_text|_v\d+)")
 
 Tensors = Mapping[str, NDArray[Any]]
-MANIFEST_INPUTS: Tensors = {"format": np.array([FORMAT], np.int32)}
+MANIFEST_INPUTS: Tensors = {"format": np.array([LATEST_MANIFEST], np.int32)}
 
 
 def check_name(name: str) -> None:
@@ -83,17 +86,20 @@ class Export:
     tolerance: float
     """How far a probability may lie from a reference's."""
 
-    def to_bytes(self) -> bytes:
-        return gzip.compress(json.dumps({"format": FORMAT} | asdict(self)).encode(), 6, mtime=0)
+    def to_bytes(self, format: int = LATEST_MANIFEST) -> bytes:
+        fields = {"format": format} | asdict(self)
+        if format == FIRST_MANIFEST:
+            del fields["manifest"]["tail_share"]
+        return gzip.compress(json.dumps(fields).encode(), 6, mtime=0)
 
     @classmethod
     def from_bytes(cls, packed: bytes, source: str) -> "Export":
         try:
             fields = dict(json.loads(gzip.decompress(packed)))
-            if (found := fields.pop("format")) != FORMAT:
+            if (found := fields.pop("format")) > LATEST_MANIFEST:
                 raise NaonError(
                     f"{source} has repository format {found}, and this release reads format "
-                    f"{FORMAT}; upgrade naon"
+                    f"{LATEST_MANIFEST}; upgrade naon"
                 )
             fields["manifest"] = Manifest.from_dict(fields["manifest"])
             fields["references"] = [Reference(**one) for one in fields["references"]]

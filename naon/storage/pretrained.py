@@ -30,7 +30,8 @@ def load_pretrained(name: str) -> Pretrained:
     from transformers.utils import logging
 
     logging.set_verbosity_error()
-    logging.disable_progress_bar()
+    # Downloads keep their bar; the one for loading weights only flickers.
+    logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
     try:
         model = AutoModel.from_pretrained(name, dtype=torch.float32)
         tokenizer = AutoTokenizer.from_pretrained(name)

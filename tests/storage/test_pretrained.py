@@ -6,8 +6,8 @@ import transformers
 
 from naon.errors import NaonError
 from naon.models.transformer import Transformer
+from naon.storage.pretrained import convert, load_pretrained
 from naon.training.base import starting_model
-from naon.training.pretrained import convert, load_pretrained
 from naon.training.settings import Settings
 from tiny import tiny_checkpoint
 
