@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint install
+.PHONY: run test test-install lint install
 
 run: $(INSTALLED)
 	@$(BIN)/naon-order examples/shuffled.jsonl
 
 test: $(INSTALLED)
 	$(BIN)/pytest -q
+
+test-install: $(INSTALLED)
+	$(BIN)/python tests/installation.py
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -110,7 +110,7 @@ class Int8Products:
         blocks = [module for module in network.modules() if isinstance(module, Layer | BartDecoder)]
         self._linears = {m for block in blocks for m in block.modules() if isinstance(m, nn.Linear)}
         self._dtype = dtype
-        self._frozen = {
+        self._frozen: dict[nn.Linear, tuple[Tensor, Tensor]] = {
             linear: _rounded_weight(linear.weight, dtype)
             for linear in self._linears
             if isinstance(linear, AdaptedLinear)
