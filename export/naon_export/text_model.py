@@ -17,8 +17,8 @@ from naon.runtime.backend import BatchError
 from naon.runtime.batching import Batch
 from naon.runtime.ordering import OrderOptions, order_documents
 from naon.runtime.pipeline import Pipeline
+from naon.runtime.reasons import error_reason
 from naon.runtime.remote import wire
-from naon.runtime.remote.transports import last_line
 
 
 def _call(model: str, version: int, inputs: wire.Tensors, outputs: list[str]) -> wire.Tensors:
@@ -30,7 +30,7 @@ def _call(model: str, version: int, inputs: wire.Tensors, outputs: list[str]) ->
         preferred_memory=pb_utils.PreferredMemory(pb_utils.TRITONSERVER_MEMORY_CPU, 0),
     ).exec()
     if response.has_error():
-        raise BatchError(last_line(response.error().message()))
+        raise BatchError(error_reason(response.error().message()))
     # The arrays lie in shared memory that goes with the response.
     return {
         name: pb_utils.get_output_tensor_by_name(response, name).as_numpy().copy()

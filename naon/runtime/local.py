@@ -17,6 +17,7 @@ from naon.runtime.backend import BatchError, Manifest
 from naon.runtime.batching import Batch
 from naon.runtime.kernels import kernel_environment
 from naon.runtime.precision import choose_device, choose_precision, script, served_modules
+from naon.runtime.reasons import error_reason
 from naon.storage.folder import Model, load_model
 
 # Scripting takes a second and changes no result, so the first results don't wait for it.
@@ -91,4 +92,4 @@ class LocalBackend:
             with torch.inference_mode(), torch.jit.optimized_execution(False):
                 return self._forward(*inputs).cpu().numpy()
         except RuntimeError as error:
-            raise BatchError(str(error).strip().splitlines()[-1]) from error
+            raise BatchError(error_reason(str(error))) from error

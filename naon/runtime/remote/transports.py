@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import ssl
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -11,6 +10,7 @@ from enum import Enum, auto
 from types import ModuleType
 from typing import Any, Protocol
 
+from naon.runtime.reasons import error_reason
 from naon.runtime.remote.address import Address, Credentials
 from naon.runtime.remote.wire import Tensors
 
@@ -49,13 +49,7 @@ def classify(status: str, message: str) -> Failure:
         kind = Kind.MISSING
     elif status == "RESOURCE_EXHAUSTED" and "larger than" in message:
         kind = Kind.SUSPECT
-    return Failure(kind, last_line(message) or status)
-
-
-def last_line(message: str) -> str:
-    """TorchScript sends a traceback, and gRPC a chain of causes; each ends with the reason."""
-    reason = message.strip().rpartition("\n")[2].rpartition("last error: ")[2]
-    return re.sub(r"^[\w.]+Error: |^[A-Z_]+: ", "", reason)[:300]
+    return Failure(kind, error_reason(message) or status)
 
 
 class Transport(Protocol):
@@ -179,11 +173,11 @@ class _Http:
             raise classify("DEADLINE_EXCEEDED", "Deadline Exceeded") from error
         except aiohttp.ClientConnectorError as error:
             cause = getattr(error, "certificate_error", None) or error.os_error
-            raise Failure(Kind.DOWN, last_line(str(cause))) from error
+            raise Failure(Kind.DOWN, error_reason(str(cause))) from error
         except (aiohttp.ClientResponseError, ValueError, LookupError, TypeError) as error:
             raise Failure(Kind.DOWN, "the answer isn't Triton's HTTP") from error
         except (aiohttp.ClientError, OSError) as error:
-            raise Failure(Kind.DOWN, last_line(str(error)) or "connection lost") from error
+            raise Failure(Kind.DOWN, error_reason(str(error)) or "connection lost") from error
 
     async def close(self) -> None:
         await self._client.close()
