@@ -12,6 +12,8 @@ USER 1000
 # NVIDIA's image, plus what `naon export --text` needs. Other models need only NVIDIA's image.
 FROM nvcr.io/nvidia/tritonserver:26.08-py3 AS server
 ENV PIP_BREAK_SYSTEM_PACKAGES=1 PIP_NO_CACHE_DIR=1
+# cuDNN's attention builds a plan for each new shape, and batches have many shapes.
+ENV TORCH_CUDNN_SDPA_DEPRIORITIZED=1
 COPY . /src
 # The image's Python backend is built for the image's NumPy, so that release stays.
 RUN pip install "numpy==$(python3 -c 'import numpy; print(numpy.__version__)')" \

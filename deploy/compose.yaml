@@ -6,6 +6,9 @@ services:
     # For a repository exported with --text, build deploy/Dockerfile and set NAON_IMAGE=naon-server.
     image: ${NAON_IMAGE:-nvcr.io/nvidia/tritonserver:26.08-py3}
     command: [tritonserver, --model-repository=/models, --disable-auto-complete-config]
+    environment:
+      # cuDNN's attention builds a plan for each new shape, and batches have many shapes.
+      TORCH_CUDNN_SDPA_DEPRIORITIZED: ${TORCH_CUDNN_SDPA_DEPRIORITIZED:-1}
     volumes:
       - ${NAON_REPOSITORY:-../repository}:/models:ro
     # Triton asks for no password, so it listens on this host alone unless NAON_HOST says otherwise.

@@ -21,6 +21,9 @@ spec:
         - name: triton
           image: nvcr.io/nvidia/tritonserver:26.08-py3
           args: [tritonserver, --model-repository=/models, --disable-auto-complete-config]
+          env:
+            # cuDNN's attention builds a plan for each new shape, and batches have many shapes.
+            - {name: TORCH_CUDNN_SDPA_DEPRIORITIZED, value: "1"}
           ports:
             - {name: http, containerPort: 8000}
             - {name: grpc, containerPort: 8001}

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from naon.corpus.documents import read_documents
 from naon.errors import NaonError, UsageError
 from naon.options import MAX_SENTENCES
+from naon.runtime.kernels import avoid_cudnn_attention
 from naon.runtime.precision import choose_device
 from naon.storage.locate import local_folder
 from naon.training.augment import Passage
@@ -34,6 +35,7 @@ def train(
 ) -> Progress:
     """With `resume`, continue from the checkpoint in `out`, or start if there is none."""
     where = choose_device(device)
+    avoid_cudnn_attention()
     _check_out(out, settings, resume, overwrite)
     corpora = [_read(path, settings) for path in settings.train]
     sources = list(map(Source, corpora, settings.weights or map(len, corpora)))
