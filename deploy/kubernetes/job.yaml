@@ -1,5 +1,5 @@
 # Orders a corpus in eight shards, through server.yaml's replicas. It hasn't met a cluster.
-# The claim naon-corpus must allow many writers, and hold the corpus in input/.
+# The claim naon-corpus, from claims.yaml, must hold the corpus in input/.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -1,11 +1,15 @@
 # Triton replicas on GPUs. This manifest hasn't met a cluster.
-# The claim naon-models must hold a repository from `naon export --target cuda`.
+# The claim naon-models, from claims.yaml, must hold a folder from
+# `naon export --out repository --target cuda`.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: naon
 spec:
   replicas: 2
+  strategy:
+    # An old pod gives up its GPU first. By default a new one would wait for a spare GPU.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   selector:
     matchLabels: {app: naon}
   template:
@@ -20,7 +24,11 @@ spec:
       containers:
         - name: triton
           image: nvcr.io/nvidia/tritonserver:26.08-py3
-          args: [tritonserver, --model-repository=/models, --disable-auto-complete-config]
+          args:
+            - tritonserver
+            # Not the volume's root: Triton takes its lost+found for a broken model, and exits.
+            - --model-repository=/models/repository
+            - --disable-auto-complete-config
           env:
             # cuDNN's attention builds a plan for each new shape, and batches have many shapes.
             - {name: TORCH_CUDNN_SDPA_DEPRIORITIZED, value: "1"}
