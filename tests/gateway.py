@@ -3,6 +3,7 @@
 import http.client
 import http.server
 import socket
+import socketserver
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -114,6 +115,14 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 class _Listener(http.server.ThreadingHTTPServer):
     request_queue_size = socket.SOMAXCONN
 
+    def __init__(self, address, handler):
+        self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+        super().__init__(address, handler)
+
+    def server_bind(self):
+        """Without HTTPServer's reverse look-up of the address."""
+        socketserver.TCPServer.server_bind(self)
+
     def handle_error(self, *_):
         """Clients hang up on purpose here."""
 
@@ -130,7 +139,8 @@ class HttpGateway(Gateway):
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             certificate.configure_cert(context)
             self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
-        self.port = self._server.server_port
+        self.port = self._server.server_address[1]
+        host = f"[{host}]" if ":" in host else host
         self.url = f"http{'s' if certificate else ''}://{host}:{self.port}/inference"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 

@@ -1,5 +1,6 @@
 """Comparing a running server's answers with the references stored at export."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from naon.runtime.backend import BatchError
 from naon.runtime.batching import pad
 from naon.runtime.remote import RemoteBackend
 from naon.runtime.remote.address import Address
+from naon.runtime.remote.balancing import advice
+from naon.runtime.remote.discovery import look_up
+from naon.runtime.remote.transports import Failure
 from naon.runtime.remote.wire import Export, Reference
 from naon.runtime.tokenizing import Tokens
 
@@ -20,23 +24,29 @@ from naon.runtime.tokenizing import Tokens
 @dataclass(frozen=True)
 class Checked:
     url: str
+    """With the IP address, if its name has several."""
     export: Export
     difference: float
     """The largest, between any probability and its reference."""
 
 
 def check_servers(engine: Engine) -> Iterator[Checked]:
-    """Each server that passes. Then a `NaonError` names all that didn't, or that disagree."""
-    failures, models = [], {}
-    for url in engine.server or ():
+    """Each address that passes. Then a `NaonError` names all that didn't, or that disagree."""
+    addresses, failures, models = [], [], {}
+    for server in map(Address.parse, engine.server or ()):
         try:
-            checked = _check(url, engine)
+            addresses += asyncio.run(look_up(server))
+        except Failure as failure:
+            failures.append(advice(server, failure, engine.server_model))
+    for address in addresses:
+        try:
+            checked = _check(address, engine)
         except UsageError:
             raise
         except NaonError as error:
             failures.append(str(error))
         else:
-            models[checked.export.manifest.fingerprint] = url
+            models[checked.export.manifest.fingerprint] = checked.url
             yield checked
     if len(models) > 1:
         found = ", ".join(f"{url} has {model}" for model, url in models.items())
@@ -45,20 +55,21 @@ def check_servers(engine: Engine) -> Iterator[Checked]:
         raise NaonError(". Also, ".join(failures))
 
 
-def _check(url: str, engine: Engine) -> Checked:
+def _check(address: Address, engine: Engine) -> Checked:
     """Send each reference alone and all in one batch. Raises `NaonError` for a wrong answer."""
     backend = RemoteBackend(
-        [url],
+        [address],
         server_model=engine.server_model,
         headers=engine.headers,
         ca_file=None if engine.ca_file is None else str(engine.ca_file),
         timeout=engine.timeout,
         retry_for=0,
+        strict=True,
     )
-    export = backend.export
+    url, export = address.label, backend.export
     groups = [export.references, *([reference] for reference in export.references)]
-    # Requests are spread over a name's addresses, so send enough to reach each.
-    groups *= 2 * Address.parse(url).machines()
+    # Twice, to reach more than one instance of each model.
+    groups *= 2
     differences = []
     with closing(backend):
         futures = [backend.submit(pad([_tokens(one) for one in group])) for group in groups]

@@ -169,7 +169,6 @@ def test_a_replica_that_is_down_at_the_start_joins_later(open_gateway, documents
 def test_a_name_with_two_addresses_spreads_the_load(
     open_gateway, protocol, documents, orders, monkeypatch
 ):
-    # gRPC resolves names itself, and knows both of localhost's addresses.
     other = "::1" if protocol == "grpc" else "127.0.0.2"
     first = open_gateway()
     try:

@@ -3,8 +3,8 @@
 import re
 import socket
 import ssl
-from collections import Counter
 from dataclasses import dataclass, field
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from naon.errors import NaonError, UsageError
@@ -22,6 +22,10 @@ class Address:
     port: int
     path: str
     """The prefix under which a gateway serves Triton's HTTP interface."""
+    ip: str | None = None
+    """Where to connect, once `host` is looked up. TLS and the Host header still use `host`."""
+    one_of_several: bool = False
+    """Whether `host` has other addresses."""
 
     @classmethod
     def parse(cls, url: str) -> "Address":
@@ -53,13 +57,23 @@ class Address:
     def authority(self) -> str:
         return authority(self.host, self.port)
 
-    def machines(self) -> int:
-        """How many servers the name stands for. One's IPv4 and IPv6 addresses count once."""
+    @property
+    def fixed(self) -> bool:
+        """Whether it stands for one IP address, and so needs no look-up."""
         try:
-            found = socket.getaddrinfo(self.host, self.port, type=socket.SOCK_STREAM)
-        except OSError:
-            return 1
-        return max(Counter(family for family, *_ in set(found)).values())
+            ip_address(self.ip or self.host)
+        except ValueError:
+            return False
+        return True
+
+    @property
+    def family(self) -> socket.AddressFamily:
+        return socket.AF_INET6 if ":" in (self.ip or self.host) else socket.AF_INET
+
+    @property
+    def label(self) -> str:
+        """For messages."""
+        return f"{self.url} ({self.ip})" if self.one_of_several else self.url
 
 
 def authority(host: str, port: int) -> str:

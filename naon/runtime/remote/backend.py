@@ -15,16 +15,17 @@ from naon.errors import NaonError, UsageError
 from naon.options import RETRY_FOR, TIMEOUT
 from naon.runtime.batching import Batch
 from naon.runtime.remote.address import Address, Credentials
-from naon.runtime.remote.replicas import Replicas, Settings
+from naon.runtime.remote.balancing import Balancer
+from naon.runtime.remote.replicas import Settings
 from naon.runtime.remote.wire import parse_model
 
 
 class RemoteBackend:
-    """Runs batches on Triton servers. `Orderer.connect` describes the arguments."""
+    """Runs batches on Triton servers. `Orderer.connect` and `Settings` describe the arguments."""
 
     def __init__(
         self,
-        servers: Sequence[str],
+        servers: Sequence[str | Address],
         *,
         server_model: str = "naon",
         workers: int | None = None,
@@ -32,33 +33,37 @@ class RemoteBackend:
         ca_file: str | None = None,
         timeout: float = TIMEOUT,
         retry_for: float = RETRY_FOR,
+        strict: bool = False,
     ) -> None:
         if not servers:
             raise UsageError("the list of servers is empty; give at least one")
-        addresses = [Address.parse(url) for url in dict.fromkeys(servers)]
+        addresses = [
+            Address.parse(server) if isinstance(server, str) else server
+            for server in dict.fromkeys(servers)
+        ]
         if ca_file is not None and not any(address.tls for address in addresses):
             raise UsageError("--ca-file is for TLS; write the server as grpcs:// or https://")
         lowered = {name.lower(): value for name, value in (headers or {}).items()}
         name, version = parse_model(server_model)
         credentials = Credentials(lowered, ca_file)
-        settings = Settings(name, version, workers, credentials, timeout, retry_for)
-        self._replicas = Replicas(addresses, settings)
+        settings = Settings(name, version, workers, credentials, timeout, retry_for, strict)
+        self._balancer = Balancer(addresses, settings)
         self._loop = asyncio.new_event_loop()
         self._lock = threading.Lock()
         self._pid = os.getpid()
         thread = threading.Thread(
-            target=_serve, args=(self._loop, self._replicas), name="naon-remote", daemon=True
+            target=_serve, args=(self._loop, self._balancer), name="naon-remote", daemon=True
         )
         thread.start()
         self._stop = weakref.finalize(self, _stop, self._loop, thread, self._pid)
         try:
-            asyncio.run_coroutine_threadsafe(self._replicas.open(), self._loop).result()
+            asyncio.run_coroutine_threadsafe(self._balancer.open(), self._loop).result()
         except BaseException:
             self.close()
             raise
-        self.export = self._replicas.export
+        self.export = self._balancer.export
         self.manifest = self.export.manifest
-        self.batch_tokens = self._replicas.batch_tokens
+        self.batch_tokens = self._balancer.batch_tokens
 
     def submit(self, batch: Batch) -> Future[NDArray[np.float32]]:
         if os.getpid() != self._pid:
@@ -66,20 +71,20 @@ class RemoteBackend:
         with self._lock:
             if not self._stop.alive:
                 raise NaonError("this Orderer is closed; connect again")
-            return asyncio.run_coroutine_threadsafe(self._replicas.run(batch), self._loop)
+            return asyncio.run_coroutine_threadsafe(self._balancer.run(batch), self._loop)
 
     def close(self) -> None:
         with self._lock:
             self._stop()
 
 
-def _serve(loop: asyncio.AbstractEventLoop, replicas: Replicas) -> None:
+def _serve(loop: asyncio.AbstractEventLoop, balancer: Balancer) -> None:
     async def wind_up() -> None:
         tasks = asyncio.all_tasks() - {asyncio.current_task()}
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await replicas.close()
+        await balancer.close()
 
     loop.run_forever()
     loop.run_until_complete(wind_up())

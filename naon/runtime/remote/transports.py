@@ -1,7 +1,9 @@
 """One inference request over gRPC or HTTP, with the failures of both sorted into a few kinds."""
 
 import asyncio
+import json
 import os
+import socket
 import ssl
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -11,8 +13,10 @@ from types import ModuleType
 from typing import Any, Protocol
 
 from naon.runtime.reasons import error_reason
-from naon.runtime.remote.address import Address, Credentials
+from naon.runtime.remote.address import Address, Credentials, authority
 from naon.runtime.remote.wire import Tensors
+
+_JSON_SIZE = "Inference-Header-Content-Length"
 
 
 class Kind(Enum):
@@ -97,14 +101,15 @@ class _Grpc:
         options = {
             "grpc.max_send_message_length": -1,
             "grpc.max_receive_message_length": -1,
-            "grpc.lb_policy_name": "round_robin",
+            # The name that requests carry, and that a certificate must have.
+            "grpc.default_authority": address.authority,
             "grpc.initial_reconnect_backoff_ms": 200,
             "grpc.max_reconnect_backoff_ms": 2000,
             "grpc.use_local_subchannel_pool": 1,
             "grpc.enable_http_proxy": 0,
         }
         self._client = self._api.InferenceServerClient(
-            f"dns:///{address.authority}",
+            f"dns:///{authority(address.ip or address.host, address.port)}",
             ssl=address.tls,
             root_certificates=credentials.ca_file or ssl.get_default_verify_paths().cafile,
             channel_args=list(options.items()),
@@ -138,19 +143,22 @@ class _Grpc:
 
 
 class _Http:
-    """tritonclient's asyncio interface; its other one, on gevent, is tied to one thread."""
+    """tritonclient's encoding, on a session of ours: its own can't be held to one address."""
 
     def __init__(self, address: Address, credentials: Credentials) -> None:
+        import aiohttp
         import tritonclient.http.aio
 
         self._api = tritonclient.http.aio
+        self._url = f"{address.scheme}://{address.authority}{address.path}/v2/models"
         self._headers = credentials.headers
-        self._client = self._api.InferenceServerClient(
-            address.authority + address.path,
-            conn_limit=0,
-            conn_timeout=None,
-            ssl=address.tls,
-            ssl_context=credentials.tls_context() if address.tls else True,
+        connector = aiohttp.TCPConnector(
+            ssl=credentials.tls_context() if address.tls else True,
+            limit=0,
+            resolver=_resolver(address),
+        )
+        self._session = aiohttp.ClientSession(
+            connector=connector, timeout=aiohttp.ClientTimeout(), auto_decompress=False
         )
 
     async def infer(
@@ -158,26 +166,63 @@ class _Http:
     ) -> Tensors:
         import aiohttp
 
-        request = _request(self._api, inputs, outputs)
+        codec = self._api.InferenceServerClient
+        body, json_size = codec.generate_request_body(**_request(self._api, inputs, outputs))
+        url = f"{self._url}/{model}{f'/versions/{version}' if version else ''}/infer"
+        headers = self._headers | {_JSON_SIZE: str(json_size)}
         try:
-            async with asyncio.timeout(timeout):
-                result = await self._client.infer(
-                    model, model_version=version, headers=dict(self._headers), **request
-                )
+            async with (
+                asyncio.timeout(timeout),
+                self._session.post(url, data=body, headers=headers) as response,
+            ):
+                answer = await response.read()
+            if response.status != 200:
+                raise classify(str(response.status), _error(answer) or f"HTTP {response.status}")
+            result = codec.parse_response_body(
+                answer,
+                header_length=response.headers.get(_JSON_SIZE),
+                content_encoding=response.headers.get("Content-Encoding"),
+            )
             return _read(result, outputs)
-        except self._api.InferenceServerException as error:
-            # A gateway's error page is for a browser.
-            reason = f"HTTP {error.status()}" if error.debug_details() else str(error.message())
-            raise classify(str(error.status()), reason) from error
         except TimeoutError as error:
             raise classify("DEADLINE_EXCEEDED", "Deadline Exceeded") from error
         except aiohttp.ClientConnectorError as error:
             cause = getattr(error, "certificate_error", None) or error.os_error
             raise Failure(Kind.DOWN, error_reason(str(cause))) from error
-        except (aiohttp.ClientResponseError, ValueError, LookupError, TypeError) as error:
+        except (
+            aiohttp.ClientResponseError,
+            self._api.InferenceServerException,
+            ValueError,
+            LookupError,
+            TypeError,
+        ) as error:
             raise Failure(Kind.DOWN, "the answer isn't Triton's HTTP") from error
         except (aiohttp.ClientError, OSError) as error:
             raise Failure(Kind.DOWN, error_reason(str(error)) or "connection lost") from error
 
     async def close(self) -> None:
-        await self._client.close()
+        await self._session.close()
+
+
+def _error(answer: bytes) -> str | None:
+    """Triton's message. A gateway's error page is for a browser."""
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(answer)["error"])
+    return None
+
+
+def _resolver(address: Address) -> Any:
+    """One that gives `address.ip` for its host, so that URLs, and thus TLS, keep the name."""
+    import aiohttp
+
+    class OneAddress(aiohttp.ThreadedResolver):
+        async def resolve(
+            self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+        ) -> list[Any]:
+            # A gateway may redirect to another host.
+            if address.ip is None or host != address.host:
+                return await super().resolve(host, port, family)
+            place = {"host": address.ip, "port": port, "family": address.family}
+            return [place | {"hostname": host, "proto": 0, "flags": socket.AI_NUMERICHOST}]
+
+    return OneAddress()
