@@ -61,7 +61,7 @@ version_policy {{ all {{}} }}
 {_tensors("input", inputs)}
 {_tensors("output", [f"{output}__{index}" for index, output in enumerate(outputs)])}
 
-instance_group {{ count: {count}{" kind: KIND_CPU" if tuning.threads else ""} }}
+instance_group {{ count: {count}{f" kind: {tuning.kind}" if tuning.kind else ""} }}
 {settings}
 """
 

@@ -5,6 +5,7 @@ rules on names and types, so a repository that loads here needs no change there.
 """
 
 import json
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,23 @@ def _index(name: str) -> int:
     return int(index)
 
 
+def _choose_device(args: dict[str, str]) -> tuple[str, str | None]:
+    """The device, and a warning if it isn't the one that Triton chose."""
+    if args["model_instance_kind"] != "GPU":
+        return "cpu", None
+    if torch.cuda.is_available():
+        return f"cuda:{args['model_instance_device_id']}", None
+    folder = Path(args["model_repository"])
+    problem = (
+        f"torch {torch.__version__} can't use this machine's GPU; "
+        "install a CUDA build of torch that suits the driver"
+    )
+    # Triton has filled in an automatic kind by now, so only the file says what was asked for.
+    if re.search(r"^[^#\n]*\bKIND_GPU\b", (folder / "config.pbtxt").read_text(), re.MULTILINE):
+        raise RuntimeError(f"{folder.name} asks for a GPU, but {problem}")
+    return "cpu", f"{folder.name} runs on the CPU, since {problem}"
+
+
 class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         config = json.loads(args["model_config"])
@@ -29,8 +47,7 @@ class TritonPythonModel:
             torch.set_num_threads(int(threads))
         self._optimised = settings.get("DISABLE_OPTIMIZED_EXECUTION") != "true"
         self._batched = config["max_batch_size"] > 0
-        on_gpu = args["model_instance_kind"] == "GPU" and torch.cuda.is_available()
-        self._device = f"cuda:{args['model_instance_device_id']}" if on_gpu else "cpu"
+        self._device, self._warning = _choose_device(args)
         file = Path(args["model_repository"], args["model_version"], "model.pt")
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", message=r".*torch\.jit")
@@ -47,6 +64,9 @@ class TritonPythonModel:
 
     def execute(self, requests: list[Any]) -> list[Any]:
         """A dynamic batch is one call of the module, and fails as a whole."""
+        if self._warning:
+            pb_utils.Logger.log_warn(self._warning)
+            self._warning = None
         try:
             columns = [
                 [pb_utils.get_input_tensor_by_name(r, name).as_numpy() for r in requests]

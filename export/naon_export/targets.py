@@ -15,18 +15,20 @@ class Tuning:
     """Instances of the encoder, on each GPU if there are any."""
     decoders: int
     threads: int | None
-    """In each instance. With a number, the models stay on the CPU."""
+    """In each instance on a CPU."""
     queue_microseconds: int
     """How long a request may wait for others to join it."""
     tolerance: float
     """How far other hardware may move a probability, in this number format."""
+    kind: Literal["KIND_CPU", "KIND_GPU"] | None = None
+    """Where the models must run. With none, Triton takes the GPUs if it can, or else the CPU."""
 
 
 def tuning_for(target: Target, cores: int) -> Tuning:
     if target == "portable":
         return Tuning(1, 1, None, 100, tolerance=0.01)
     if target == "cuda":
-        return Tuning(2, 1, None, 500, tolerance=0.05)
+        return Tuning(2, 1, None, 500, tolerance=0.05, kind="KIND_GPU")
     threads = -(-cores // MAX_CPU_INSTANCES)
     encoders = cores // threads
-    return Tuning(encoders, -(-encoders // 4), threads, 0, tolerance=0.1)
+    return Tuning(encoders, -(-encoders // 4), threads, 0, tolerance=0.1, kind="KIND_CPU")
