@@ -16,6 +16,7 @@ from naon.runtime.backend import BatchError, Manifest
 from naon.runtime.batching import Batch
 from naon.runtime.kernels import kernel_environment
 from naon.runtime.precision import choose_device, choose_precision, served_modules
+from naon.runtime.reasons import error_reason
 from naon.runtime.turns import short_turns
 from naon.storage.folder import Model, load_model
 
@@ -83,10 +84,10 @@ class LocalBackend:
 
     def _run(self, batch: Batch) -> NDArray[np.float32]:
         inputs = [torch.from_numpy(batch.input_ids), torch.from_numpy(batch.sentence_lengths)]
-        if self._device.type == "cuda":
-            inputs = [part.pin_memory().to(self._device, non_blocking=True) for part in inputs]
         try:
+            if self._device.type == "cuda":
+                inputs = [part.pin_memory().to(self._device, non_blocking=True) for part in inputs]
             with torch.inference_mode(), short_turns:
                 return self._forward(*inputs).cpu().numpy()
         except RuntimeError as error:
-            raise BatchError(str(error).strip().splitlines()[-1]) from error
+            raise BatchError(error_reason(str(error))) from error
