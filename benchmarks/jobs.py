@@ -15,11 +15,11 @@ import numpy as np
 from workloads import Workload
 
 from naon import Orderer
+from naon.backends.batching import Batch
 from naon.engine import Engine
 from naon.jobs.job import Job, Task
 from naon.jobs.run import run_job
 from naon.jobs.tally import Meter
-from naon.runtime.batching import Batch
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import jsonlines
 
-from naon.corpus.documents import read_documents
+from naon.corpus.passages import read_documents
 
 MOST_TIME_RATIO = 11
 MOST_MEMORY_RATIO = 1.15

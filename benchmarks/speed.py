@@ -20,9 +20,9 @@ from tables import table
 from workloads import WORKLOADS, Workload
 
 from jobs import WholeJob, new_process
+from naon.backends.local.backend import usable_cores
+from naon.backends.local.cpu import cpu_has_vnni
 from naon.engine import Engine
-from naon.runtime.cpu import cpu_has_vnni
-from naon.runtime.local import usable_cores
 from naon.storage.folder import load_model
 from naon.storage.locate import locate_model
 from naon.training.recipes import RECIPES

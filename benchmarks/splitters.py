@@ -13,8 +13,8 @@ import time
 from collections.abc import Callable, Iterable
 from itertools import accumulate, islice
 
-from naon.corpus.documents import read_documents
-from naon.corpus.splitting import split
+from naon.corpus.passages import read_documents
+from naon.text.splitting import split
 
 Splitter = Callable[[str], Iterable[str]]
 

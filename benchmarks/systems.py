@@ -18,9 +18,9 @@ from tables import table
 from texts import Document, documents
 
 from naon import Orderer
+from naon.backends.local.backend import LocalBackend
+from naon.backends.local.precision import choose_precision
 from naon.evaluation.comparing import settings_for
-from naon.runtime.local import LocalBackend
-from naon.runtime.precision import choose_precision
 from naon.storage.folder import Model, load_model
 from naon.storage.locate import PACKAGED_NAMES, locate_model
 from naon.training.base import starting_model

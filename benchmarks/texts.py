@@ -5,7 +5,7 @@ from itertools import chain, groupby
 from pathlib import Path
 from random import Random
 
-from naon.corpus.documents import read_documents
+from naon.corpus.passages import read_documents
 
 Document = list[str]
 # The open corpora whose ids say which passages come from one text.

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from naon.corpus.compression import zstd
-from naon.corpus.documents import read_documents
+from naon.corpus.passages import read_documents
 
 # About 1,000 tokens.
 PAGE_CHARACTERS = 4_500

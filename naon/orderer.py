@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, Self, TypeVar, overload
 
+from naon.backends.protocol import Backend
 from naon.errors import DocumentError, UsageError
 from naon.options import (
     MAX_SENTENCES,
@@ -18,12 +19,11 @@ from naon.options import (
     check_positive,
 )
 from naon.results import Ordering, Score
-from naon.runtime.backend import Backend
-from naon.runtime.documents import Document
-from naon.runtime.ordering import OrderOptions, order_documents
-from naon.runtime.pipeline import Pipeline
-from naon.runtime.scoring import ScoreOptions, score_documents
 from naon.storage.locate import PACKAGED_NAMES, locate_model
+from naon.tasks.order import OrderOptions, order_documents
+from naon.tasks.pipeline import Pipeline
+from naon.tasks.score import ScoreOptions, score_documents
+from naon.text.document import Document
 
 _Result = TypeVar("_Result")
 
@@ -195,13 +195,13 @@ def _open_local(
 ) -> Backend:
     folder = locate_model(model)
 
-    from naon.runtime.local import LocalBackend
+    from naon.backends.local.backend import LocalBackend
 
     return LocalBackend.open(folder, device, workers, precision)
 
 
 def _open_remote(servers: list[str], **settings: Any) -> Backend:
-    from naon.runtime.remote import RemoteBackend
+    from naon.backends.remote import RemoteBackend
 
     return RemoteBackend(servers, **settings)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import naon
 from naon import DocumentError, NaonError, Orderer
-from naon.runtime.cpu import cpu_is_x86
+from naon.backends.local.cpu import cpu_is_x86
 from tiny import toy_documents
 
 DOCUMENTS = toy_documents(30, seed=7)

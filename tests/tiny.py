@@ -59,9 +59,9 @@ def tiny_checkpoint(folder, kind="bert"):
 
 def toy_settings(folder, base, **changes):
     """Settings under which a tiny model learns the toy corpus in a few seconds."""
-    from naon.training.settings import Settings
+    from naon.training.settings import TrainingSettings
 
     train = write_documents(folder / "train.jsonl", toy_documents(320))
     val = write_documents(folder / "val.jsonl", toy_documents(40, seed=1))
     chosen = {"epochs": 2, "lr": 1e-3, "head_lr": 3e-3, "width": 32, "dropout": 0.0} | changes
-    return Settings(train=(str(train),), val=(str(val),), base=str(base), **chosen)
+    return TrainingSettings(train=(str(train),), val=(str(val),), base=str(base), **chosen)

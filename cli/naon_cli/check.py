@@ -15,7 +15,7 @@ def command(
         list[str], Option(metavar="URL", help="The Triton server to check. Repeatable.")
     ],
     server_model: options.ServerModel = "naon",
-    header: options.Header = None,
+    header: options.HeaderLines = None,
     ca_file: options.CaFile = None,
     timeout: options.Timeout = TIMEOUT,
 ) -> None:

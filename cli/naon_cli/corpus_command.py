@@ -72,7 +72,7 @@ def _shared_options(
     workers: options.Workers = None,
     server: options.Server = None,
     server_model: options.ServerModel = "naon",
-    header: options.Header = None,
+    header: options.HeaderLines = None,
     ca_file: options.CaFile = None,
     timeout: options.Timeout = TIMEOUT,
     retry_for: options.RetryFor = RETRY_FOR,

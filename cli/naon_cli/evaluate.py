@@ -61,7 +61,7 @@ def command(
     precision: options.Precision = "auto",
     workers: options.Workers = None,
     server_model: options.ServerModel = "naon",
-    header: options.Header = None,
+    header: options.HeaderLines = None,
     ca_file: options.CaFile = None,
     timeout: options.Timeout = TIMEOUT,
     retry_for: options.RetryFor = RETRY_FOR,
@@ -83,7 +83,7 @@ def command(
     ] = None,
 ) -> None:
     """Shuffle documents, put them in order, and measure the result."""
-    from naon.evaluation.job import Plan, evaluate
+    from naon.evaluation.job import Evaluation, evaluate
     from naon.evaluation.llm import Llm
     from naon.evaluation.summary import caption, tables, warnings
     from naon_cli.measures import progress_bar, show_tables
@@ -91,7 +91,7 @@ def command(
     choices = (llm_model, llm_prompt, llm_input, llm_cache, llm_max_tokens)
     if not llm and Llm("", *choices) != Llm(""):
         raise UsageError("the --llm-... options need --llm URL")
-    plan = Plan(
+    plan = Evaluation(
         file,
         Engine(
             model,

@@ -6,9 +6,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from naon.corpus.splitting import split
 from naon.jobs.annotating import Outcome
 from naon.jobs.job import Job
+from naon.text.splitting import split
 from naon_cli.terminal import printable
 
 _MOST_CHARACTERS = 1000

@@ -47,7 +47,7 @@ Server = Annotated[
     ),
 ]
 ServerModel = Annotated[str, Option(metavar="NAME[:VERSION]", help="The model on the server.")]
-Header = Annotated[
+HeaderLines = Annotated[
     list[str] | None,
     Option(
         metavar="'NAME: VALUE'",

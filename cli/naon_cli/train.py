@@ -14,7 +14,7 @@ from naon import options as choices
 from naon.corpus.choices import MAX_RECORD_MIB
 from naon.errors import NaonError
 from naon.training.recipes import resolve_settings
-from naon.training.settings import Settings
+from naon.training.settings import TrainingSettings
 from naon_cli import options
 from naon_cli.terminal import say
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def _setting(name: str, metavar: str, text: str) -> Any:
     """An option that is None when not given, so that a recipe's value stands."""
-    return Option(metavar=metavar, help=f"{text} Default: {getattr(Settings, name)}.")
+    return Option(metavar=metavar, help=f"{text} Default: {getattr(TrainingSettings, name)}.")
 
 
 def command(
@@ -119,7 +119,7 @@ def command(
     arguments = locals()
     given = {
         setting.name: tuple(value) if isinstance(value, list) else value
-        for setting in fields(Settings)
+        for setting in fields(TrainingSettings)
         if (value := arguments.get(setting.name)) is not None
     }
     settings = resolve_settings(given, recipe, corpora)

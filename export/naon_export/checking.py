@@ -8,17 +8,17 @@ from itertools import islice
 
 import numpy as np
 
+from naon.backends.batching import pad
+from naon.backends.protocol import BatchError
+from naon.backends.remote import RemoteBackend
+from naon.backends.remote.address import Address
+from naon.backends.remote.balancing import advice
+from naon.backends.remote.discovery import look_up
+from naon.backends.remote.transports import Failure
+from naon.backends.remote.wire import Export, Reference
 from naon.engine import Engine
 from naon.errors import NaonError, UsageError
-from naon.runtime.backend import BatchError
-from naon.runtime.batching import pad
-from naon.runtime.remote import RemoteBackend
-from naon.runtime.remote.address import Address
-from naon.runtime.remote.balancing import advice
-from naon.runtime.remote.discovery import look_up
-from naon.runtime.remote.transports import Failure
-from naon.runtime.remote.wire import Export, Reference
-from naon.runtime.tokenizing import Tokens
+from naon.text.tokenizing import Tokens
 
 
 @dataclass(frozen=True)

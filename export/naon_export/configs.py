@@ -5,8 +5,8 @@ One config serves all of a model's versions, so every size is left open.
 
 import struct
 
-from naon.runtime.batching import MAX_BATCH_DOCUMENTS
-from naon.runtime.remote.wire import FORMAT
+from naon.backends.batching import MAX_BATCH_DOCUMENTS
+from naon.backends.remote.wire import FORMAT
 from naon_export.targets import Target, Tuning
 
 HEADER = "# NAON repository format "

@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from naon.backends.batching import MAX_BATCH_PAIRS, round_up
 from naon.config import ModelConfig
 from naon.models.attention import masked
-from naon.runtime.batching import MAX_BATCH_PAIRS, round_up
 
 # The decoder holds a few kilobytes for each pair of sentences.
 MAX_SENTENCES = 1024

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from naon.backends.local.backend import usable_cores
+from naon.backends.remote.wire import FORMAT, check_name, pinned_ensemble
 from naon.errors import NaonError, UsageError
 from naon.options import check_choice
-from naon.runtime.local import usable_cores
-from naon.runtime.remote.wire import FORMAT, check_name, pinned_ensemble
 from naon.storage.folder import Model, load_model
 from naon.storage.locate import locate_model
 from naon_export import configs
@@ -31,7 +31,7 @@ _TEXT_MODEL = "from naon_export.text_model import TritonPythonModel  # noqa: F40
 
 
 @dataclass(frozen=True)
-class Record:
+class VersionRecord:
     """What a version holds, for operators and for later exports."""
 
     format: int
@@ -51,7 +51,7 @@ def export_model(
     version: int = 1,
     text: bool = False,
     tuning: Tuning | None = None,
-) -> Record:
+) -> VersionRecord:
     """Doing the same export again adds only what is missing. `tuning` replaces the target's."""
     check_choice("target", target, Target)
     if not 0 < version < 10**18:
@@ -139,14 +139,14 @@ def _check_ours(folder: Path, target: Target) -> None:
         )
 
 
-def _held(repository: Path, name: str, version: int, fingerprint: str) -> Record | None:
+def _held(repository: Path, name: str, version: int, fingerprint: str) -> VersionRecord | None:
     """The record of this version, if the repository has it already."""
     path = repository / f"{name}_manifest" / str(version) / RECORD
     if not path.exists():
         return None
     unused = f"--version {max(_versions(repository, name)) + 1}"
     try:
-        record = Record(**json.loads(path.read_bytes()))
+        record = VersionRecord(**json.loads(path.read_bytes()))
     except (ValueError, TypeError) as error:
         raise NaonError(f"{path} is damaged; export with {unused}") from error
     if record.fingerprint != fingerprint:
@@ -159,10 +159,12 @@ def _held(repository: Path, name: str, version: int, fingerprint: str) -> Record
 
 def _stage(
     model: Model, staging: Path, name: str, version: int, target: Target, tuning: Tuning
-) -> Record:
+) -> VersionRecord:
     modules, export = script_model(model, target, tuning, version)
     system = export.manifest.system
-    record = Record(FORMAT, model.fingerprint, system, target, export.precision, export.torch)
+    record = VersionRecord(
+        FORMAT, model.fingerprint, system, target, export.precision, export.torch
+    )
     for part, module in modules.items():
         save(module, staging / f"{name}_{part}" / str(version) / "model.pt")
     for part in ("encoder", "decoder"):

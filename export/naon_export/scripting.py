@@ -8,13 +8,13 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from naon.backends.batching import pad
+from naon.backends.local.precision import choose_precision, served_modules
+from naon.backends.remote.wire import FIRST_MANIFEST, Export, Reference
 from naon.errors import NaonError
 from naon.models.int8 import Int8Product
 from naon.models.pairs import PairEncoder
 from naon.options import Precision
-from naon.runtime.batching import pad
-from naon.runtime.precision import choose_precision, served_modules
-from naon.runtime.remote.wire import FIRST_MANIFEST, Export, Reference
 from naon.storage.folder import Model
 from naon_export.guarded import GuardedDecoder, GuardedEncoder, ManifestModule, limits_of
 from naon_export.targets import Target, Tuning

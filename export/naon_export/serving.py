@@ -17,9 +17,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from naon.backends.local.kernels import kernel_environment
+from naon.backends.remote.address import authority
 from naon.errors import NaonError, UsageError
-from naon.runtime.kernels import kernel_environment
-from naon.runtime.remote.address import authority
 from naon_export import keeper
 from naon_export.installing import Triton, find_triton, on_path
 

@@ -11,14 +11,14 @@ import numpy as np
 import triton_python_backend_utils as pb_utils
 from numpy.typing import NDArray
 
+from naon.backends.batching import Batch
+from naon.backends.protocol import BatchError
+from naon.backends.reasons import error_reason
+from naon.backends.remote import wire
 from naon.errors import DocumentError, NaonError
 from naon.results import Ordering
-from naon.runtime.backend import BatchError
-from naon.runtime.batching import Batch
-from naon.runtime.ordering import OrderOptions, order_documents
-from naon.runtime.pipeline import Pipeline
-from naon.runtime.reasons import error_reason
-from naon.runtime.remote import wire
+from naon.tasks.order import OrderOptions, order_documents
+from naon.tasks.pipeline import Pipeline
 
 
 def _call(model: str, version: int, inputs: wire.Tensors, outputs: list[str]) -> wire.Tensors:
@@ -45,6 +45,7 @@ class _InServer:
         self._export, self.batch_tokens = wire.read_manifest(answer, model)
         self._ensemble = wire.pinned_ensemble(name, version)
         self.manifest = self._export.manifest
+        self.hardware = "this server"
 
     def submit(self, batch: Batch) -> Future[NDArray[np.float32]]:
         future: Future[NDArray[np.float32]] = Future()

@@ -1,1 +1,1 @@
-"""Private. Reading, sentence splitting, writing and resuming."""
+"""Private. Files → records."""

@@ -10,10 +10,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from naon.corpus.documents import read_documents
+from naon.corpus.passages import read_documents
 from naon.engine import Engine
 from naon.errors import NaonError, UsageError
-from naon.evaluation.job import Plan, evaluate, read_trials
+from naon.evaluation.job import Evaluation, evaluate, read_trials
 from naon.evaluation.predictions import check_format
 from naon.evaluation.published import digest
 from naon.evaluation.summary import cell
@@ -24,7 +24,7 @@ from naon.storage.locate import FORMAT_KEY
 from naon.training.base import DEFAULT_SYSTEM, starting_model
 from naon.training.loop import Update
 from naon.training.run import train
-from naon.training.settings import BEFORE_THEY_EXISTED, LOCATING, Settings
+from naon.training.settings import BEFORE_THEY_EXISTED, LOCATING, TrainingSettings
 
 FORMAT = 1
 TABLE = "results.md"
@@ -40,7 +40,7 @@ _COLUMNS = {
 Result = dict[str, Any]
 
 
-def settings_for(entry: str, shared: Settings, bert: str | None) -> Settings:
+def settings_for(entry: str, shared: TrainingSettings, bert: str | None) -> TrainingSettings:
     """`entry` is NAME or NAME=BASE. A shared base goes only to systems that would have its kind."""
     name, _, own = entry.partition("=")
     default = find_system(name).base
@@ -58,7 +58,7 @@ def split_beside(val: Sequence[str]) -> str:
 
 
 def compare(
-    shared: Settings,
+    shared: TrainingSettings,
     entries: Sequence[str],
     out: Path,
     engine: Engine,
@@ -72,7 +72,7 @@ def compare(
     chosen = [settings_for(entry, shared, bert) for entry in entries]
     if len({settings.system for settings in chosen}) < len(chosen):
         raise UsageError("a system is named twice; use another --out for its second base")
-    plan = Plan(test or split_beside(shared.val), reading=shared.reading)
+    plan = Evaluation(test or split_beside(shared.val), reading=shared.reading)
     data = _data(shared, plan)
     pending = []
     for settings in chosen:
@@ -93,7 +93,7 @@ def compare(
     return table
 
 
-def _data(shared: Settings, plan: Plan) -> dict[str, list[str]]:
+def _data(shared: TrainingSettings, plan: Evaluation) -> dict[str, list[str]]:
     """Names the data by content, so that files may move but not change."""
     data = {"test": [digest(trial.sentences for trial in read_trials(plan)[0])]}
     for split, paths in (("train", shared.train), ("val", shared.val)):
@@ -102,12 +102,14 @@ def _data(shared: Settings, plan: Plan) -> dict[str, list[str]]:
     return data
 
 
-def _choices(settings: Settings) -> dict[str, Any]:
+def _choices(settings: TrainingSettings) -> dict[str, Any]:
     fields = json.loads(json.dumps(asdict(settings)))
     return {name: value for name, value in fields.items() if name not in LOCATING}
 
 
-def _finished(result: Result | None, settings: Settings, data: dict[str, list[str]]) -> bool:
+def _finished(
+    result: Result | None, settings: TrainingSettings, data: dict[str, list[str]]
+) -> bool:
     if result is None or result["data"] != data:
         return False
     now, then = _choices(settings), BEFORE_THEY_EXISTED | result["settings"]
@@ -116,7 +118,7 @@ def _finished(result: Result | None, settings: Settings, data: dict[str, list[st
     return all(now.get(name) == value for name, value in then.items())
 
 
-def _check(settings: Settings, earlier: Result | None) -> None:
+def _check(settings: TrainingSettings, earlier: Result | None) -> None:
     """Find a system's mistakes before hours go to the others, and before anything is replaced."""
     name = settings.system
     if earlier and settings.epochs < (epochs := earlier["settings"]["epochs"]):
@@ -131,7 +133,12 @@ def _check(settings: Settings, earlier: Result | None) -> None:
 
 
 def _measure(
-    settings: Settings, plan: Plan, out: Path, engine: Engine, progress: Progress, overwrite: bool
+    settings: TrainingSettings,
+    plan: Evaluation,
+    out: Path,
+    engine: Engine,
+    progress: Progress,
+    overwrite: bool,
 ) -> Result:
     name = str(settings.system)
 

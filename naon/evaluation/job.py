@@ -9,7 +9,7 @@ from random import Random
 
 from naon.corpus.choices import DEFAULT_READING, Reading
 from naon.corpus.compression import format_suffix
-from naon.corpus.documents import read_documents
+from naon.corpus.passages import read_documents
 from naon.corpus.sources import FORMATS
 from naon.engine import Engine
 from naon.errors import NaonError, UsageError
@@ -25,7 +25,7 @@ _DEFAULT_ENGINE = Engine()
 
 
 @dataclass(frozen=True)
-class Plan:
+class Evaluation:
     """`naon eval`'s options; docs/evaluation.md describes each."""
 
     file: str | None = None
@@ -70,7 +70,7 @@ class Plan:
         return not (os.path.exists(name) or format_suffix(name) in FORMATS)
 
 
-def evaluate(plan: Plan, progress: Progress = lambda *_: None) -> Summary:
+def evaluate(plan: Evaluation, progress: Progress = lambda *_: None) -> Summary:
     _check_outputs(plan)
     saved, report = plan.save_predictions, plan.report
     stored = list(read_predictions(plan.predictions)) if plan.predictions else []
@@ -94,7 +94,7 @@ def evaluate(plan: Plan, progress: Progress = lambda *_: None) -> Summary:
     return summary
 
 
-def read_trials(plan: Plan, stored: Iterable[Prediction] = ()) -> tuple[list[Trial], int]:
+def read_trials(plan: Evaluation, stored: Iterable[Prediction] = ()) -> tuple[list[Trial], int]:
     """The documents to measure, each with its shuffle, and how many others were left out."""
     documents: Iterable[tuple[str, list[str], int]]
     if plan.file:
@@ -119,7 +119,7 @@ def read_trials(plan: Plan, stored: Iterable[Prediction] = ()) -> tuple[list[Tri
     return trials, skipped
 
 
-def _check_outputs(plan: Plan) -> None:
+def _check_outputs(plan: Evaluation) -> None:
     records, models = [plan.file, plan.predictions], [plan.engine.model or "default"]
     if plan.against:
         (models if plan.rival_is_model else records).append(plan.against)
@@ -129,16 +129,16 @@ def _check_outputs(plan: Plan) -> None:
     check_outputs(outputs, list(filter(None, records)), needed)
 
 
-def _measurable(sentences: int, plan: Plan) -> bool:
+def _measurable(sentences: int, plan: Evaluation) -> bool:
     return 2 <= sentences <= plan.max_sentences
 
 
-def _stored(plan: Plan, path: str, stored: Iterable[Prediction], trials: list[Trial]) -> Run:
+def _stored(plan: Evaluation, path: str, stored: Iterable[Prediction], trials: list[Trial]) -> Run:
     usable = (p for p in stored if _measurable(len(p.order), plan))
     return Run(path, align(list(islice(usable, plan.limit)), trials, path))
 
 
-def _rival(plan: Plan, trials: list[Trial], progress: Progress) -> Run | None:
+def _rival(plan: Evaluation, trials: list[Trial], progress: Progress) -> Run | None:
     if not plan.against:
         return None
     if not plan.rival_is_model:

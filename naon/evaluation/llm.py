@@ -11,7 +11,7 @@ from naon.evaluation.chat import Chat, Reply, RequestRefused, default_cache
 from naon.evaluation.prompts import Prompt, Style, read_reply, write_prompt
 from naon.evaluation.trials import Prediction, Progress, Run, Trial, answered
 from naon.options import RETRY_FOR, TIMEOUT, check_positive
-from naon.runtime.tokenizing import normalise
+from naon.text.tokenizing import normalise
 
 
 @dataclass(frozen=True)

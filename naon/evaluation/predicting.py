@@ -11,8 +11,8 @@ from naon.errors import DocumentError, NaonError
 from naon.evaluation.trials import Prediction, Progress, Run, Trial, answered, twins
 from naon.matching import POSITION, Floats
 from naon.options import Decoder
-from naon.runtime.ordering import decode_orders
-from naon.runtime.pipeline import Pipeline, Request
+from naon.tasks.order import decode_orders
+from naon.tasks.pipeline import Pipeline, Request
 
 
 def run_model(

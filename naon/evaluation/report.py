@@ -12,8 +12,8 @@ from naon.evaluation import published
 from naon.evaluation.metrics import kendall_tau
 from naon.evaluation.summary import Summary, caption, cell, tables, warnings
 from naon.evaluation.trials import Prediction, Trial
-from naon.runtime.tokenizing import normalise
 from naon.storage.atomic import replacing
+from naon.text.tokenizing import normalise
 
 EXAMPLES = 3
 FURTHEST = 8

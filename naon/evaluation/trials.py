@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from naon.matching import Floats
-from naon.runtime.tokenizing import normalise
+from naon.text.tokenizing import normalise
 
 Progress = Callable[[str, int, int], None]
 """Takes what is being done, how many documents are done, and how many there are."""

@@ -88,8 +88,8 @@ class Job:
     @property
     def default_settings(self) -> dict[str, Any]:
         """`settings` with no option given, which is how a job ran before an option existed."""
-        from naon.runtime.ordering import OrderOptions
-        from naon.runtime.scoring import ScoreOptions
+        from naon.tasks.order import OrderOptions
+        from naon.tasks.score import ScoreOptions
 
         options = OrderOptions() if self.task.command == "order" else ScoreOptions()
         return Job(Task(self.task.command, asdict(options)), [], Engine()).settings

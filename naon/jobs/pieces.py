@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 from naon.corpus import files
 from naon.corpus.cursor import DamagedFile
-from naon.corpus.language import is_english
 from naon.corpus.reading import read_records
 from naon.corpus.records import MIB, Record
 from naon.errors import NaonError
 from naon.jobs.annotating import Outcome, annotate
-from naon.jobs.encoding import encoding_for, is_parquet
+from naon.jobs.formats import format_for, is_parquet
 from naon.jobs.job import Job
 from naon.jobs.planning import Piece
 from naon.jobs.sinks import START, GrowingFile, Parts, Show, Sink, Stream
 from naon.jobs.state import Checkpoint, State, cannot_resume, load_state, locked
 from naon.jobs.tally import BINS, Meter, Tally
+from naon.text.language import is_english
 
 if TYPE_CHECKING:
     from naon.orderer import Orderer
@@ -43,15 +43,15 @@ def open_sinks(piece: Piece, job: Job, show: Show | None = None) -> list[Sink]:
     """The output's, then the rejects'. No file is written yet."""
     sinks: list[Sink] = []
     for path in [piece.output, *filter(None, [piece.rejects])]:
-        encoding = encoding_for(path or "", job, piece.sources)
+        format = format_for(path or "", job, piece.sources)
         if path is None and show:
             sinks.append(Stream(show))
         elif path is None or files.is_stream(path):
-            sinks.append(Stream.to(path, encoding))
+            sinks.append(Stream.to(path, format))
         elif piece.atomic or files.is_remote(path) or is_parquet(path):
-            sinks.append(Parts(path, encoding, f"{piece.spool}/{len(sinks)}-"))
+            sinks.append(Parts(path, format, f"{piece.spool}/{len(sinks)}-"))
         else:
-            sinks.append(GrowingFile(path, encoding))
+            sinks.append(GrowingFile(path, format))
     return sinks
 
 

@@ -9,7 +9,7 @@ from naon.corpus import files
 from naon.corpus.compression import codec_for, format_suffix
 from naon.corpus.sources import FORMATS, Source, find_sources
 from naon.errors import UsageError
-from naon.jobs.encoding import is_parquet
+from naon.jobs.formats import is_parquet
 from naon.jobs.job import Job, Shard
 
 # For Ray, a few large files make about this many pieces. Each piece reads its whole file.
@@ -42,7 +42,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class Plan:
+class JobPlan:
     sources: list[Source]
     """This shard's."""
     pieces: list[Piece]
@@ -52,7 +52,7 @@ class Plan:
     """With `-o DIR/`, where the pieces keep their state."""
 
 
-def make_plan(job: Job, warn: Callable[[str], None]) -> Plan:
+def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
     """It refuses outputs that clash with the inputs or each other, and writes nothing."""
     output = None if job.output == "-" else _plain(job.output)
     rejects = _plain(job.task.rejects)
@@ -86,7 +86,7 @@ def _shard(sources: list[Source], shard: Shard) -> tuple[list[Source], Shard]:
     return ordered[shard.index :: shard.count], Shard()
 
 
-def _plan_file(job: Job, piece: Piece) -> Plan:
+def _plan_file(job: Job, piece: Piece) -> JobPlan:
     if job.ray:
         raise UsageError("--ray writes parts to a folder; give -o DIR/")
     if piece.rejects == "-" or (piece.rejects and _names_folder(piece.rejects)):
@@ -100,12 +100,12 @@ def _plan_file(job: Job, piece: Piece) -> Plan:
         state = f"{piece.output}.resume"
     elif job.resume:
         raise UsageError("--resume needs -o with a file or a folder")
-    return Plan(piece.sources, [replace(piece, state=state)], state)
+    return JobPlan(piece.sources, [replace(piece, state=state)], state)
 
 
 def _plan_folder(
     job: Job, sources: list[Source], records: Shard, output: str, rejects: str | None
-) -> Plan:
+) -> JobPlan:
     if any(source.size is None for source in sources):
         raise UsageError("a folder mirrors input files, and a pipe is none; give -o FILE")
     for path in filter(None, (output, rejects)):
@@ -124,7 +124,7 @@ def _plan_folder(
             name = _mirror(source.name, share, lines_only=job.ray is not None)
             paths = posixpath.join(output, name), rejects and posixpath.join(rejects, name)
             pieces.append(Piece([source], share, *paths, f"{folder}/{len(pieces):08}.resume", True))
-    return Plan(sources, pieces, f"{folder}.resume", folder)
+    return JobPlan(sources, pieces, f"{folder}.resume", folder)
 
 
 def _mirror(name: str, share: Shard, lines_only: bool) -> str:

@@ -15,11 +15,11 @@ from naon.errors import NaonError
 from naon.jobs.annotating import check_output_field, earlier_error
 from naon.jobs.job import Job
 from naon.jobs.pieces import open_sinks, read_sources, run_in_folder, run_piece
-from naon.jobs.planning import Plan, make_plan
+from naon.jobs.planning import JobPlan, make_plan
 from naon.jobs.schema import FIRST_RESULT_KEYS
 from naon.jobs.sinks import Show
 from naon.jobs.state import (
-    Header,
+    JobIdentity,
     State,
     cannot_resume,
     find_change,
@@ -39,7 +39,7 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
         from naon.jobs.ray_cluster import import_ray
 
         import_ray(job.ray)
-    header = Header(job.settings, stamp_inputs(plan.sources) if plan.state else [])
+    header = JobIdentity(job.settings, stamp_inputs(plan.sources) if plan.state else [])
     # Once before the lock, so that a refused run leaves nothing behind.
     if begun := _state_to_resume(job, plan, header):
         keys = begun.header.result_keys or FIRST_RESULT_KEYS[job.task.command]
@@ -74,7 +74,7 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
     return meter.tally
 
 
-def _begin_reading(job: Job, plan: Plan, meter: Meter, damaged: list[str]) -> Iterator[Record]:
+def _begin_reading(job: Job, plan: JobPlan, meter: Meter, damaged: list[str]) -> Iterator[Record]:
     """The first piece's records, after a look at the first of them."""
     records = require_field(
         read_sources(plan.pieces[0], job, meter, damaged),
@@ -93,7 +93,7 @@ def _begin_reading(job: Job, plan: Plan, meter: Meter, damaged: list[str]) -> It
     return chain([first], records)
 
 
-def _state_to_resume(job: Job, plan: Plan, header: Header) -> State | None:
+def _state_to_resume(job: Job, plan: JobPlan, header: JobIdentity) -> State | None:
     """None to start afresh. Refuses to write over anything, or to mix two runs' results."""
     if job.overwrite:
         return None
@@ -120,7 +120,7 @@ def _state_to_resume(job: Job, plan: Plan, header: Header) -> State | None:
     return None
 
 
-def _earlier_outputs(job: Job, plan: Plan) -> list[str]:
+def _earlier_outputs(job: Job, plan: JobPlan) -> list[str]:
     """What the last run wrote in the folder for these inputs. With Ray the names differ."""
     with suppress(NaonError):
         if plan.folder and (state := load_state(plan.state)):
@@ -130,7 +130,7 @@ def _earlier_outputs(job: Job, plan: Plan) -> list[str]:
     return []
 
 
-def _settle_state(job: Job, plan: Plan, header: Header) -> State:
+def _settle_state(job: Job, plan: JobPlan, header: JobIdentity) -> State:
     """Under the lock, and with the model known."""
     state = _state_to_resume(job, plan, header)
     if state is None and plan.folder and plan.state:

@@ -11,7 +11,7 @@ from typing import BinaryIO, Protocol
 from naon.corpus import files
 from naon.errors import NaonError
 from naon.jobs.annotating import Outcome
-from naon.jobs.encoding import Encoding
+from naon.jobs.formats import OutputFormat
 
 Place = tuple[int, int]
 """Bytes and a checksum of the last of them, or a count of parts and 0."""
@@ -44,13 +44,13 @@ class Stream:
     show: Show
 
     @classmethod
-    def to(cls, path: str | None, encoding: Encoding) -> "Stream":
+    def to(cls, path: str | None, format: OutputFormat) -> "Stream":
         with files.explained(path or "standard output"):
             file = open(path, "wb", buffering=0) if path else sys.stdout.buffer  # noqa: SIM115
 
         def write(outcomes: list[Outcome]) -> None:
             with files.explained(path or "standard output"):
-                _write_all(file, encoding.encode(outcomes))
+                _write_all(file, format.encode(outcomes))
 
         return cls(write)
 
@@ -73,7 +73,7 @@ class GrowingFile:
     """Local JSONL. After each append it is a valid file, compressed or not."""
 
     path: str
-    encoding: Encoding
+    format: OutputFormat
 
     def holds(self, place: Place, done: bool) -> bool:
         if not os.path.exists(self.path) or os.path.getsize(self.path) < place[0]:
@@ -96,7 +96,7 @@ class GrowingFile:
         # An empty file isn't valid gzip, so the first append writes a member in any case.
         if not outcomes and place != START:
             return place
-        data = self.encoding.encode(outcomes)
+        data = self.format.encode(outcomes)
         with files.explained(self.path), open(self.path, "r+b", buffering=0) as file:
             file.seek(place[0])
             try:
@@ -117,7 +117,7 @@ class Parts:
     """An output that appears whole, at the end. Until then its parts lie in a folder."""
 
     path: str
-    encoding: Encoding
+    format: OutputFormat
     prefix: str
     """A part's path, less its number."""
 
@@ -135,7 +135,7 @@ class Parts:
     def append(self, outcomes: list[Outcome], place: Place) -> Place:
         if not outcomes and place != START:
             return place
-        data = self.encoding.encode(outcomes)
+        data = self.format.encode(outcomes)
         with files.committing(f"{self.prefix}{place[0]:08}") as file:
             file.write(data)
         return place[0] + 1, 0
@@ -143,7 +143,7 @@ class Parts:
     def finish(self, place: Place) -> None:
         if not files.exists(self.path):
             with files.committing(self.path) as file:
-                self.encoding.join(self._parts(place[0]), file)
+                self.format.join(self._parts(place[0]), file)
 
 
 def _write_all(file: BinaryIO, data: bytes) -> None:

@@ -39,7 +39,7 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
-class Header:
+class JobIdentity:
     settings: dict[str, Any] = field(default_factory=dict)
     inputs: list[list[str]] = field(default_factory=list)
     """The name and stamp of each."""
@@ -54,7 +54,7 @@ class Header:
 class State:
     path: str | None
     """None where the output can't be resumed."""
-    header: Header = field(default_factory=Header)
+    header: JobIdentity = field(default_factory=JobIdentity)
     checkpoints: list[Checkpoint] = field(default_factory=list)
 
     def save(self, checkpoint: Checkpoint | None = None) -> None:
@@ -80,7 +80,7 @@ def load_state(path: str | None) -> State | None:
                 f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; "
                 f"resume with the release that wrote it, or {_START_AGAIN}"
             )
-        return State(path, Header(**header), [_checkpoint(**line) for line in rest])
+        return State(path, JobIdentity(**header), [_checkpoint(**line) for line in rest])
     except (ValueError, TypeError, KeyError) as error:
         raise NaonError(f"{path} is damaged, so the run can't resume; {_START_AGAIN}") from error
 
@@ -110,7 +110,7 @@ def cannot_resume(output: str, reason: str) -> NaonError:
     return NaonError(f"can't resume {output}: {reason}; undo that, or {_START_AGAIN}")
 
 
-def find_change(old: Header, new: Header, defaults: dict[str, Any]) -> str | None:
+def find_change(old: JobIdentity, new: JobIdentity, defaults: dict[str, Any]) -> str | None:
     """How the options or inputs differ, if they do. An option that `old` lacks had its default."""
     for name, value in new.settings.items():
         before = old.settings.get(name, defaults.get(name))

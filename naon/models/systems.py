@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from naon.config import ModelConfig
 from naon.errors import UsageError
 from naon.models.adapters import add_adapters
-from naon.models.documents import BartEncoder, MarkerDecoder, MarkerEncoder
+from naon.models.bart_systems import BartEncoder, MarkerDecoder, MarkerEncoder
 from naon.models.encoders import JointEncoder, SentenceEncoder
 from naon.models.losses import before_loss, exclusive_loss, joint_loss, pointer_loss
 from naon.models.lstm import LstmClassifier, LstmEncoder

@@ -15,10 +15,10 @@ from torch.overrides import TorchFunctionMode
 
 from naon.config import ModelConfig
 from naon.errors import NaonError
+from naon.manifest import Manifest
 from naon.matching.calibration import Calibration
 from naon.models.adapters import is_adapter
 from naon.models.systems import Network
-from naon.runtime.backend import Manifest
 from naon.storage.atomic import replacing
 from naon.storage.bases import Base
 from naon.storage.locate import FORMAT_KEY

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from random import Random
 
-from naon.corpus.documents import Passage
+from naon.corpus.passages import Passage
 
 _NUMBERED = re.compile(r"(.*)-(\d{1,4})")
 _URL = re.compile(r"https?://|github\.com|this https? URL")

@@ -9,7 +9,7 @@ from naon.config import ModelConfig
 from naon.errors import UsageError
 from naon.models.adapters import is_adapter, merge_adapters
 from naon.models.bart import BartDecoder
-from naon.models.documents import MarkerEncoder
+from naon.models.bart_systems import MarkerEncoder
 from naon.models.pairs import PairWeights
 from naon.models.systems import BART, Network, find_system
 from naon.storage.bases import Base
@@ -23,18 +23,18 @@ from naon.storage.pretrained import (
     load_pretrained,
     pair_weights,
 )
-from naon.training.settings import Settings
+from naon.training.settings import TrainingSettings
 
 DEFAULT_SYSTEM = "naon-joint"
 # Of 96 tokens, 36 hold about one sentence: the one that leads to the next passage.
 TAIL_SHARE = 0.375
 
 
-def base_name(settings: Settings) -> str:
+def base_name(settings: TrainingSettings) -> str:
     return settings.base or find_system(settings.system or DEFAULT_SYSTEM).base
 
 
-def starting_model(settings: Settings) -> Model:
+def starting_model(settings: TrainingSettings) -> Model:
     """One of our models brings its system and all its weights; any other, its pretrained parts."""
     name = base_name(settings)
     folder = find_model(name)
@@ -48,7 +48,7 @@ def starting_model(settings: Settings) -> Model:
     return model
 
 
-def _configured(config: ModelConfig, settings: Settings) -> ModelConfig:
+def _configured(config: ModelConfig, settings: TrainingSettings) -> ModelConfig:
     reads, most = find_system(config.system).reads, config.transformer.max_positions
     if reads == "pair":
         most //= 2
@@ -70,7 +70,7 @@ def _configured(config: ModelConfig, settings: Settings) -> ModelConfig:
     )
 
 
-def _continued(model: Model, settings: Settings) -> Model:
+def _continued(model: Model, settings: TrainingSettings) -> Model:
     config = model.network.config
     if settings.system not in (None, config.system):
         raise UsageError(
@@ -86,7 +86,7 @@ def _continued(model: Model, settings: Settings) -> Model:
     return Model(network, model.tokenizer, model.calibration, base=base)
 
 
-def _fresh(name: str, settings: Settings) -> Model:
+def _fresh(name: str, settings: TrainingSettings) -> Model:
     system = settings.system or DEFAULT_SYSTEM
     needs_bart = find_system(system).reads == "document"
     pretrained = load_pretrained(name)

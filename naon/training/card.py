@@ -5,9 +5,9 @@ from pathlib import Path
 
 from naon.config import ModelConfig
 from naon.training.base import base_name
-from naon.training.checkpoint import Progress
-from naon.training.mixture import Source
-from naon.training.settings import Settings
+from naon.training.checkpoint import TrainingProgress
+from naon.training.mixture import WeightedPassages
+from naon.training.settings import TrainingSettings
 
 CREDITS = {
     "facebook/bart-base": "Lewis et al. 2020; Apache-2.0",
@@ -59,7 +59,7 @@ CREDITS = {
     "languages/it_wikinews": "Wikinews contributors, KIND; CC BY 2.5",
     "languages/ru_wikinews": "Wikinews contributors, NEREL; CC BY 2.5",
     "languages/pt_faquad": "Sayama et al. 2019, Wikipedia contributors; CC BY 4.0, CC BY-SA",
-    "languages/multi_guides": "GitHub Open Source Guides contributors; CC BY 4.0",
+    "languages/multi_guides": "GitHub Open WeightedPassages Guides contributors; CC BY 4.0",
     "languages/multi_storybooks": "African Storybook Project, Pratham Books, translators; CC BY",
 }
 
@@ -111,7 +111,10 @@ def _credit(path: str) -> str:
 
 
 def model_card(
-    config: ModelConfig, settings: Settings, sources: Sequence[Source], progress: Progress
+    config: ModelConfig,
+    settings: TrainingSettings,
+    sources: Sequence[WeightedPassages],
+    progress: TrainingProgress,
 ) -> str:
     base, total = base_name(settings), sum(source.weight for source in sources)
     rows = [

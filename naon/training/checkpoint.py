@@ -21,7 +21,7 @@ CHECKPOINT = "checkpoint.safetensors"
 
 
 @dataclass
-class Progress:
+class TrainingProgress:
     """How far a run has come."""
 
     documents: int = 0
@@ -38,7 +38,7 @@ def save_checkpoint(
     path: Path,
     network: nn.Module,
     optimizer: torch.optim.Optimizer,
-    progress: Progress,
+    progress: TrainingProgress,
     identity: dict[str, Any],
 ) -> None:
     """`identity` is what must not change between a run and its resumption."""
@@ -60,13 +60,13 @@ def save_checkpoint(
 
 def load_checkpoint(
     path: Path, network: nn.Module, optimizer: torch.optim.Optimizer, identity: dict[str, Any]
-) -> Progress:
+) -> TrainingProgress:
     with _reading(path) as (file, state):
         _check(state["identity"], identity)
         tensors = {key: file.get_tensor(key).clone() for key in file.offset_keys()}
     torch.set_rng_state(tensors.pop("rng"))
     _restore(tensors, network, optimizer)
-    return Progress(**state["progress"])
+    return TrainingProgress(**state["progress"])
 
 
 def stored_identity(path: Path) -> dict[str, Any]:

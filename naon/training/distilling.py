@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from naon.backends.batching import pad
+from naon.backends.local.precision import choose_precision, served_modules
 from naon.errors import UsageError
 from naon.models.losses import imitation_loss
 from naon.models.systems import Network
-from naon.runtime.batching import pad
-from naon.runtime.precision import choose_precision, served_modules
 from naon.storage.folder import Model
 
 TRUTH_WEIGHT = 0.25

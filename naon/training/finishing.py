@@ -8,13 +8,13 @@ from random import Random
 import torch
 from torch import Tensor
 
+from naon.backends.batching import group_by_length, pad
+from naon.backends.local.backend import LocalBackend
+from naon.backends.local.cpu import int8_weight_bits
+from naon.backends.local.precision import served_modules
 from naon.models.int8 import recording_ranges
-from naon.runtime.batching import group_by_length, pad
-from naon.runtime.cpu import int8_weight_bits
-from naon.runtime.local import LocalBackend
-from naon.runtime.precision import served_modules
-from naon.runtime.tokenizing import normalise
 from naon.storage.folder import Model, load_model, save_model
+from naon.text.tokenizing import normalise
 from naon.training.optimising import autocast
 from naon.training.validating import Documents, calibrate
 

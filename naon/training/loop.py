@@ -12,11 +12,11 @@ import torch
 from naon.models.systems import Network
 from naon.storage.folder import Model, load_model, save_model
 from naon.storage.locate import locate_model
-from naon.training.checkpoint import CHECKPOINT, Progress, load_checkpoint, save_checkpoint
+from naon.training.checkpoint import CHECKPOINT, TrainingProgress, load_checkpoint, save_checkpoint
 from naon.training.distilling import Pupil, Teacher
-from naon.training.mixture import Mixture, Source
+from naon.training.mixture import Mixture, WeightedPassages
 from naon.training.optimising import Stepper, schedule
-from naon.training.settings import LOCATING, Settings, flag
+from naon.training.settings import LOCATING, TrainingSettings, flag
 from naon.training.validating import Documents, validation_tau
 
 CHECKPOINT_SECONDS = 300.0
@@ -38,13 +38,13 @@ class Update:
 
 def fit(
     model: Model,
-    sources: Sequence[Source],
+    sources: Sequence[WeightedPassages],
     val: Documents,
-    settings: Settings,
+    settings: TrainingSettings,
     out: Path,
     device: torch.device,
     report: Callable[[Update], None],
-) -> Progress:
+) -> TrainingProgress:
     """Train from `out`'s checkpoint if it has one, leaving the best model so far in `out`."""
     network = model.network.to(device)
     tokenizer = model.manifest.sentence_tokenizer(MAX_TRAINING_TOKENS)
@@ -59,7 +59,9 @@ def fit(
     identity = _identity(settings, sources, val)
     path = out / CHECKPOINT
     progress = (
-        load_checkpoint(path, learner, stepper.optimizer, identity) if path.exists() else Progress()
+        load_checkpoint(path, learner, stepper.optimizer, identity)
+        if path.exists()
+        else TrainingProgress()
     )
 
     def validate() -> None:
@@ -94,7 +96,9 @@ def fit(
     return progress
 
 
-def _identity(settings: Settings, sources: Sequence[Source], val: Documents) -> dict[str, Any]:
+def _identity(
+    settings: TrainingSettings, sources: Sequence[WeightedPassages], val: Documents
+) -> dict[str, Any]:
     def checksum(documents: Documents) -> str:
         value = 0
         for sentences in documents:

@@ -8,9 +8,9 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
-from naon.corpus.documents import Passage
-from naon.runtime.batching import Batch, group_by_length, pad
-from naon.runtime.tokenizing import SentenceTokenizer, normalise
+from naon.backends.batching import Batch, group_by_length, pad
+from naon.corpus.passages import Passage
+from naon.text.tokenizing import SentenceTokenizer, normalise
 from naon.training.augment import Example, augment
 
 # Documents are sorted by length within a pool of this many.
@@ -18,13 +18,13 @@ POOL = 2048
 
 
 @dataclass(frozen=True)
-class Source:
+class WeightedPassages:
     passages: Sequence[Passage]
     weight: float
 
 
 @dataclass(frozen=True)
-class Piece:
+class MicroBatch:
     """As much of a step as goes through the model at once. `parts` is the losses' argument."""
 
     batch: Batch
@@ -44,7 +44,11 @@ class Mixture:
     """
 
     def __init__(
-        self, sources: Sequence[Source], tokenizer: SentenceTokenizer, seed: int, augmented: bool
+        self,
+        sources: Sequence[WeightedPassages],
+        tokenizer: SentenceTokenizer,
+        seed: int,
+        augmented: bool,
     ) -> None:
         self._sources = sources
         self._tokenizer = tokenizer
@@ -55,16 +59,16 @@ class Mixture:
         weights = np.array([source.weight for source in sources])
         self._shares = weights / weights.sum()
 
-    def steps(self, start: int, documents: int, piece_tokens: int) -> Iterator[list[Piece]]:
+    def steps(self, start: int, documents: int, piece_tokens: int) -> Iterator[list[MicroBatch]]:
         """Endless steps of at least `documents` documents, after the first `start` documents."""
-        step: list[Piece] = []
+        step: list[MicroBatch] = []
         for piece in self._pieces(start, documents, piece_tokens):
             step.append(piece)
             if sum(len(piece.batch) for piece in step) >= documents:
                 yield step
                 step = []
 
-    def _pieces(self, start: int, documents: int, piece_tokens: int) -> Iterator[Piece]:
+    def _pieces(self, start: int, documents: int, piece_tokens: int) -> Iterator[MicroBatch]:
         number = 0
         while True:
             drawn = int(self._drawn(number + 1).sum() - self._drawn(number).sum())
@@ -94,7 +98,7 @@ class Mixture:
                 else:
                     yield Example(passages[index].sentences)
 
-    def _pool_pieces(self, number: int, documents: int, piece_tokens: int) -> Iterator[Piece]:
+    def _pool_pieces(self, number: int, documents: int, piece_tokens: int) -> Iterator[MicroBatch]:
         rng = Random(f"{self._seed}/{number}")
         examples = list(self._examples(number, rng))
         rng.shuffle(examples)
@@ -114,4 +118,4 @@ class Mixture:
             for row, index in enumerate(group):
                 if (splice := examples[index].splice) is not None:
                     parts[row, splice:] *= 2
-            yield Piece(batch, parts, [texts[index] for index in group])
+            yield MicroBatch(batch, parts, [texts[index] for index in group])

@@ -7,14 +7,14 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 
+from naon.backends.local.cpu import cpu_has_bf16, cpu_has_vnni
 from naon.errors import NaonError
 from naon.models.adapters import is_adapter
 from naon.models.systems import Network
-from naon.runtime.cpu import cpu_has_bf16, cpu_has_vnni
 from naon.training.distilling import Pupil
 from naon.training.int8 import Int8Products
-from naon.training.mixture import Piece
-from naon.training.settings import Settings
+from naon.training.mixture import MicroBatch
+from naon.training.settings import TrainingSettings
 
 WARMUP_STEPS = 40
 # An attention bias is one number for a whole head, and must travel whole units.
@@ -37,7 +37,7 @@ def schedule(step: int, done: float, decay_share: float) -> float:
     return max(0.0, min(1.0, warm, (1 - done) / max(decay_share, 1e-9)))
 
 
-def _peak_lr(name: str, settings: Settings) -> float:
+def _peak_lr(name: str, settings: TrainingSettings) -> float:
     if name.startswith("encoder.across"):
         return ACROSS_SPEEDUP * settings.head_lr
     if is_adapter(name):
@@ -47,7 +47,9 @@ def _peak_lr(name: str, settings: Settings) -> float:
 
 
 class Stepper:
-    def __init__(self, network: Network | Pupil, settings: Settings, device: torch.device) -> None:
+    def __init__(
+        self, network: Network | Pupil, settings: TrainingSettings, device: torch.device
+    ) -> None:
         self._network = network
         self._device = device
         int8 = settings.int8 and device.type == "cpu" and cpu_has_vnni()
@@ -73,7 +75,7 @@ class Stepper:
         half = autocast(device).fast_dtype == torch.float16
         self._scaler = torch.amp.GradScaler(device.type, enabled=half)
 
-    def step(self, pieces: Sequence[Piece], rate: float) -> float:
+    def step(self, pieces: Sequence[MicroBatch], rate: float) -> float:
         """Learn from the pieces at this share of the learning rate; gives their mean loss."""
         self._network.train()
         with self.products():
@@ -89,7 +91,7 @@ class Stepper:
         self.optimizer.zero_grad()
         return total.item()
 
-    def _accumulate(self, pieces: Sequence[Piece]) -> Tensor:
+    def _accumulate(self, pieces: Sequence[MicroBatch]) -> Tensor:
         documents = sum(len(piece.batch) for piece in pieces)
         total = torch.zeros((), device=self._device)
         for piece in pieces:

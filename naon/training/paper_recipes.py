@@ -1,11 +1,11 @@
 """Appendix B.3 of the NAON paper, for its six data sets. Paths are relative to `--corpora`."""
 
-from naon.training.settings import Settings
+from naon.training.settings import TrainingSettings
 
 CONTEXT_LAYERS = {"nips": 2, "aan": 6, "nsf": 4, "arxiv": 4, "sind": 2, "roc": 2}
 
-PAPER_RECIPES: dict[str, Settings] = {
-    f"paper-{name}": Settings(
+PAPER_RECIPES: dict[str, TrainingSettings] = {
+    f"paper-{name}": TrainingSettings(
         train=(f"benchmarks/{name}/train.jsonl.xz",),
         val=(f"benchmarks/{name}/val.jsonl.xz",),
         system="naon",

@@ -6,7 +6,7 @@ from typing import Any
 
 from naon.errors import UsageError
 from naon.training.paper_recipes import PAPER_RECIPES
-from naon.training.settings import Settings
+from naon.training.settings import TrainingSettings
 
 # Shares of the documents drawn, for `default` and for `fast`. Narrative is scarce and hardest to
 # order, so it is repeated, and more so where a teacher's targets keep it from being memorised.
@@ -23,7 +23,7 @@ OPEN_MIX = {
     "arxiv_astro": (1.0, 1.0),
 }
 
-_PACKAGED = Settings(
+_PACKAGED = TrainingSettings(
     train=tuple(f"open/{name}/train.jsonl.xz" for name in OPEN_MIX),
     val=(
         *(f"open/{name}/val.jsonl.xz" for name in OPEN_MIX),
@@ -168,7 +168,7 @@ RECIPES = {
         bits=None,
     ),
     # For all the systems at once: three passes over NIPS's 2,426 abstracts, validated at the end.
-    "nips-small": Settings(
+    "nips-small": TrainingSettings(
         train=("benchmarks/nips/train.jsonl.xz",),
         val=("benchmarks/nips/val.jsonl.xz",),
         max_val_documents=128,
@@ -185,7 +185,7 @@ RECIPES = {
 }
 
 
-def find_recipe(name: str, corpora: Path) -> Settings:
+def find_recipe(name: str, corpora: Path) -> TrainingSettings:
     if name not in RECIPES:
         raise UsageError(f'no recipe "{name}"; choose from {", ".join(RECIPES)}')
     recipe = RECIPES[name]
@@ -193,12 +193,14 @@ def find_recipe(name: str, corpora: Path) -> Settings:
     return replace(recipe, train=train, val=val)
 
 
-def resolve_settings(given: dict[str, Any], recipe: str | None, corpora: Path | None) -> Settings:
+def resolve_settings(
+    given: dict[str, Any], recipe: str | None, corpora: Path | None
+) -> TrainingSettings:
     """The settings that a command's options amount to: those given override the recipe's."""
     if recipe is None:
         if corpora is not None:
             raise UsageError("--corpora needs --recipe")
-        return Settings(**given)
+        return TrainingSettings(**given)
     if corpora is None and not {"train", "val"} <= given.keys():
         raise UsageError("--recipe needs --corpora, or --train and --val")
     own_mix: dict[str, Any] = {"weights": ()} if "train" in given else {}

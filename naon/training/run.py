@@ -9,30 +9,30 @@ from random import Random
 import torch
 from filelock import FileLock, Timeout
 
-from naon.corpus.documents import Passage, read_passages
+from naon.backends.local.kernels import avoid_cudnn_attention
+from naon.backends.local.precision import choose_device
+from naon.corpus.passages import Passage, read_passages
 from naon.errors import NaonError, UsageError
 from naon.options import MAX_SENTENCES
-from naon.runtime.kernels import avoid_cudnn_attention
-from naon.runtime.precision import choose_device
 from naon.storage.locate import local_folder
 from naon.training.base import starting_model
 from naon.training.card import model_card
-from naon.training.checkpoint import CHECKPOINT, Progress, stored_identity
+from naon.training.checkpoint import CHECKPOINT, TrainingProgress, stored_identity
 from naon.training.finishing import finish
 from naon.training.loop import Update, fit
-from naon.training.mixture import Source
-from naon.training.settings import Settings
+from naon.training.mixture import WeightedPassages
+from naon.training.settings import TrainingSettings
 
 
 def train(
-    settings: Settings,
+    settings: TrainingSettings,
     out: Path,
     *,
     resume: bool = False,
     overwrite: bool = False,
     device: str | None = None,
     report: Callable[[Update], None] = lambda update: None,
-) -> Progress:
+) -> TrainingProgress:
     """With `resume`, continue from the checkpoint in `out`, or start if there is none."""
     where = choose_device(device)
     avoid_cudnn_attention()
@@ -41,7 +41,7 @@ def train(
         begun = stored_identity(out / CHECKPOINT)
         settings = replace(settings, tail_share=begun.get("--tail-share", 0.0))
     corpora = [_read(path, settings) for path in settings.train]
-    sources = list(map(Source, corpora, settings.weights or map(len, corpora)))
+    sources = list(map(WeightedPassages, corpora, settings.weights or map(len, corpora)))
     val = _validation_sample(settings)
     torch.manual_seed(settings.seed)
     model = starting_model(settings)
@@ -55,7 +55,7 @@ def train(
     return progress
 
 
-def _check_out(out: Path, settings: Settings, resume: bool, overwrite: bool) -> None:
+def _check_out(out: Path, settings: TrainingSettings, resume: bool, overwrite: bool) -> None:
     if resume and overwrite:
         raise UsageError("give --resume or --overwrite, not both")
     for role, name in (("base", settings.base), ("teacher", settings.teacher)):
@@ -83,7 +83,7 @@ def _locked(out: Path) -> Iterator[None]:
         yield
 
 
-def _read(path: str, settings: Settings) -> list[Passage]:
+def _read(path: str, settings: TrainingSettings) -> list[Passage]:
     """Documents with something to order. One too long to order is cut into several."""
     found = list(read_passages(path, settings.reading))
     # Where some records mark their paragraphs, the others are whole documents too.
@@ -106,7 +106,7 @@ def _part(passage: Passage, start: int, whole: bool) -> Passage:
     return Passage(passage.id, passage.sentences[start:end], (0, *later) if whole else ())
 
 
-def _validation_sample(settings: Settings) -> list[list[str]]:
+def _validation_sample(settings: TrainingSettings) -> list[list[str]]:
     """Up to an equal share of `max_val_documents` from each file."""
     share = max(1, settings.max_val_documents // len(settings.val))
     files = (_read(path, settings) for path in settings.val)

@@ -13,7 +13,7 @@ BEFORE_THEY_EXISTED = {"tail_share": 0.0, "adapter": False}
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     """`naon train`'s options; docs/training.md describes each."""
 
     train: tuple[str, ...] = ()
@@ -85,5 +85,5 @@ class Settings:
 
 
 def flag(name: str) -> str:
-    """The option that sets a field of `Settings`."""
+    """The option that sets a field of `TrainingSettings`."""
     return "--weight" if name == "weights" else "--" + name.replace("_", "-")

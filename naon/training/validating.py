@@ -9,6 +9,8 @@ import torch
 from scipy.stats import kendalltau
 from torch import Tensor
 
+from naon.backends.local.backend import LocalBackend
+from naon.backends.protocol import Backend
 from naon.errors import DocumentError
 from naon.matching import Floats, Orders
 from naon.matching.calibration import (
@@ -20,11 +22,9 @@ from naon.matching.calibration import (
 )
 from naon.matching.decoders import match
 from naon.models.served import log_probabilities
-from naon.runtime.backend import Backend
-from naon.runtime.local import LocalBackend
-from naon.runtime.pipeline import Pipeline, Request, input_positions
-from naon.runtime.scoring import windows
 from naon.storage.folder import Model
+from naon.tasks.pipeline import Pipeline, Request, input_positions
+from naon.tasks.score import windows
 from naon.training.optimising import autocast
 
 Documents = Sequence[list[str]]

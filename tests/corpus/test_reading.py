@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from naon.corpus.choices import Reading
 from naon.corpus.compression import zstd
 from naon.corpus.cursor import DamagedFile
-from naon.corpus.documents import read_documents
+from naon.corpus.passages import read_documents
 from naon.corpus.reading import read_records
 from naon.corpus.sources import find_sources
 from naon.errors import NaonError

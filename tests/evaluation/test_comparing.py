@@ -5,7 +5,7 @@ import pytest
 from naon.evaluation import comparing
 from naon.evaluation.comparing import settings_for
 from naon.models.systems import BART, BERT
-from naon.training.settings import Settings
+from naon.training.settings import TrainingSettings
 from tiny import toy_documents, write_documents
 
 
@@ -24,7 +24,7 @@ from tiny import toy_documents, write_documents
     ],
 )
 def test_a_base_goes_only_to_systems_of_its_kind(entry, recipe, override, base):
-    assert settings_for(entry, Settings(("t",), ("v",), **recipe), override).base == base
+    assert settings_for(entry, TrainingSettings(("t",), ("v",), **recipe), override).base == base
 
 
 @pytest.fixture

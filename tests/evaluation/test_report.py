@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from naon.corpus.documents import read_documents
+from naon.corpus.passages import read_documents
 from naon.evaluation.published import digest, published, recognise
 from naon.evaluation.report import displacement
 from naon.evaluation.trials import Prediction

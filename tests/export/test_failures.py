@@ -10,8 +10,8 @@ import pytest
 import trustme
 
 from naon import DocumentError, NaonError, Orderer
+from naon.backends.remote import replicas, wire
 from naon.engine import Engine
-from naon.runtime.remote import replicas, wire
 from naon_export.checking import check_servers
 
 POISON = ["Poison " * 6, "First, ann ate a pie."]

@@ -9,8 +9,8 @@ import pytest
 import trustme
 
 from naon import NaonError, Orderer
+from naon.backends.remote import discovery, replicas
 from naon.engine import Engine
-from naon.runtime.remote import discovery, replicas
 from naon_export.checking import check_servers
 
 NAME = "pods.test"

@@ -8,9 +8,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from naon.backends.local.cpu import cpu_is_x86
+from naon.backends.local.precision import served_modules
 from naon.models.systems import SYSTEMS
-from naon.runtime.cpu import cpu_is_x86
-from naon.runtime.precision import served_modules
 from naon.storage.folder import load_model
 from naon_export.scripting import script_model
 from naon_export.targets import tuning_for

@@ -135,7 +135,7 @@ def test_parquet_cut_short_is_named(naon, table):
 
 def test_without_the_extra_there_is_a_hint(naon, corpus, monkeypatch):
     corpus()
-    for module in ("naon.corpus.parquet", "naon.jobs.parquet_encoding"):
+    for module in ("naon.corpus.parquet", "naon.jobs.parquet_format"):
         monkeypatch.delitem(sys.modules, module, raising=False)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert '".[parquet]"' in naon("order in.jsonl -o out.parquet").err

@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from naon.backends.local.cpu import cpu_is_x86, int8_weight_bits
 from naon.models.int8 import Int8FeedForward, Int8Linear
 from naon.models.transformer import FeedForward
-from naon.runtime.cpu import cpu_is_x86, int8_weight_bits
 
 pytestmark = pytest.mark.skipif(not cpu_is_x86(), reason="needs x86")
 

@@ -2,9 +2,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from naon.backends.batching import pad
 from naon.models.sequences import arrange
-from naon.runtime.batching import pad
-from naon.runtime.tokenizing import Tokens
+from naon.text.tokenizing import Tokens
 
 sentences = st.lists(st.integers(1, 99), min_size=1, max_size=4)
 

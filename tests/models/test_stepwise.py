@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from naon.config import ModelConfig, TransformerConfig
 from naon.matching.decoders import assignment_match, greedy_match
-from naon.models.documents import MarkerDecoder
+from naon.models.bart_systems import MarkerDecoder
 from naon.models.pointer import LstmPointer, RelationalPointer
 from naon.models.stepwise import TopologicalSort, beam_search
 

@@ -10,18 +10,18 @@ import torch
 from scipy.stats import kendalltau
 
 from naon import Orderer
+from naon.backends.batching import pad
+from naon.backends.local.backend import LocalBackend
+from naon.backends.local.precision import served_modules
 from naon.errors import UsageError
 from naon.matching.decoders import match
 from naon.models.served import log_probabilities
 from naon.models.systems import SYSTEMS
-from naon.runtime.batching import pad
-from naon.runtime.local import LocalBackend
-from naon.runtime.precision import served_modules
-from naon.runtime.tokenizing import SentenceTokenizer
 from naon.storage.folder import load_model
+from naon.text.tokenizing import SentenceTokenizer
 from naon.training.base import starting_model
 from naon.training.run import train
-from naon.training.settings import Settings
+from naon.training.settings import TrainingSettings
 from naon.training.validating import validation_tau
 from naon_export.scripting import script
 from tiny import WORDS, tiny_checkpoint, toy_documents, write_documents
@@ -47,7 +47,7 @@ def settings_for(tmp_path_factory, tiny_bert):
         # A random BART must first learn where each sentence's words lie.
         chosen = {"base": str(bart if whole else tiny_bert), "epochs": 6 if whole else 1.5}
         sizes = {"width": 32, "context_layers": 1, "lr": 1e-3, "head_lr": 3e-3, "dropout": 0.0}
-        return Settings(system=system, **files, **sizes | chosen | changes)
+        return TrainingSettings(system=system, **files, **sizes | chosen | changes)
 
     return settings
 

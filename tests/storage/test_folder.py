@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from naon import NaonError
-from naon.runtime.precision import served_modules
+from naon.backends.local.precision import served_modules
 from naon.storage.atomic import replacing
 from naon.storage.folder import WORDS, load_model, save_model
 from naon.storage.packing import pack, unpack

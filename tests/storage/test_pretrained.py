@@ -8,7 +8,7 @@ from naon.errors import NaonError
 from naon.models.transformer import Transformer
 from naon.storage.pretrained import convert, load_pretrained
 from naon.training.base import starting_model
-from naon.training.settings import Settings
+from naon.training.settings import TrainingSettings
 from tiny import tiny_checkpoint
 
 # Two sentences each, between the tiny tokenizer's start token, 0, and its end token, 2.
@@ -36,7 +36,7 @@ def checkpoint(folder, kind, **changes):
 
 
 def network(folder, system):
-    settings = Settings(train=("-",), val=("-",), system=system, base=str(folder), width=16)
+    settings = TrainingSettings(train=("-",), val=("-",), system=system, base=str(folder), width=16)
     return starting_model(settings).network.eval()
 
 

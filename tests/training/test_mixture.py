@@ -4,10 +4,10 @@ from random import Random
 
 import pytest
 
-from naon.corpus.documents import Passage
-from naon.runtime.tokenizing import SentenceTokenizer
+from naon.corpus.passages import Passage
+from naon.text.tokenizing import SentenceTokenizer
 from naon.training.augment import augment, neighbours
-from naon.training.mixture import Mixture, Source
+from naon.training.mixture import Mixture, WeightedPassages
 
 
 @pytest.fixture(scope="module")
@@ -24,13 +24,15 @@ def shapes(mixture, documents):
 
 def test_files_are_drawn_by_weight_and_not_by_size(tokenizer):
     small, large = [Passage("", ["a"] * 2)] * 10, [Passage("", ["a"] * 3)] * 190
-    mixture = Mixture([Source(small, 3), Source(large, 1)], tokenizer, 0, augmented=False)
+    mixture = Mixture(
+        [WeightedPassages(small, 3), WeightedPassages(large, 1)], tokenizer, 0, augmented=False
+    )
     assert Counter(map(len, shapes(mixture, 400))) == {2: 300, 3: 100}
 
 
 def test_an_epoch_holds_every_document_once(tokenizer):
     passages = [Passage("", ["a", "a " * words]) for words in range(1, 51)]
-    mixture = Mixture([Source(passages, 1)], tokenizer, 0, augmented=False)
+    mixture = Mixture([WeightedPassages(passages, 1)], tokenizer, 0, augmented=False)
     assert sorted(shapes(mixture, 50)) == [(3, words + 2) for words in range(1, 51)]
 
 

@@ -1,0 +1,1 @@
+"""Private. Tokens → score matrices, in this process or on Triton servers."""

@@ -1,0 +1,1 @@
+"""Private. The back end that runs the model in this process."""

@@ -1,0 +1,186 @@
+"""Sharing batches among replicas, and riding out their failures. It runs on one event loop."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from naon.backends.batching import Batch
+from naon.backends.protocol import BatchError
+from naon.backends.remote import wire
+from naon.backends.remote.address import Address
+from naon.backends.remote.discovery import Service
+from naon.backends.remote.replicas import FIRST_DELAY, ConnectionSettings, Replica
+from naon.backends.remote.transports import Failure, Kind
+from naon.errors import NaonError
+
+# Triton fails a joined batch as a whole, so one failure may be another client's doing.
+TRIES_OF_ONE_DOCUMENT = 3
+
+_LASTING = (Kind.DENIED, Kind.OTHER_MODEL)
+
+
+class Balancer:
+    export: wire.Export
+    batch_tokens: int
+    _workers: int
+    """The requests that one server may have in flight."""
+
+    def __init__(self, servers: list[Address], settings: ConnectionSettings) -> None:
+        self._settings = settings
+        self._changed = asyncio.Event()
+        self._services = [Service(server, settings, self._changed.set) for server in servers]
+        # Most batches queue here, in order, so that only a few compete for a replica.
+        self._slots, self._slot_count = asyncio.Semaphore(0), 0
+
+    @property
+    def _replicas(self) -> list[Replica]:
+        return [replica for service in self._services for replica in service.replicas]
+
+    async def open(self) -> None:
+        """Learn the model from the servers. At least one must answer, and all that do, alike."""
+        await asyncio.gather(*(service.open() for service in self._services))
+        answers = await asyncio.gather(*(replica.describe() for replica in self._replicas))
+        pairs = list(zip(self._replicas, answers, strict=True))
+        up = [(replica, *answer) for replica, answer in pairs if not isinstance(answer, Failure)]
+        down = [(replica, answer) for replica, answer in pairs if isinstance(answer, Failure)]
+        if not up:
+            failures = [(replica.address, failure) for replica, failure in down] or self._failures()
+            raise NaonError(advice(*failures[0], self._settings.model))
+        models = {f"{e.manifest.fingerprint} as version {e.version}": r for r, e, _ in up}
+        if len(models) > 1:
+            found = ", ".join(f"{r.address.label} has {model}" for model, r in models.items())
+            raise NaonError(
+                f"the servers have different models: {found}; name a version that all have, "
+                f"as --server-model {self._settings.name}:1"
+            )
+        self.export, self.batch_tokens = up[0][1], min(tokens for _, _, tokens in up)
+        self._workers = self._settings.workers or wire.requests_in_flight(self.export)
+        self._add_slots()
+        for replica, failure in down:
+            replica.suspend(self.export, failure)
+        for service in self._services:
+            service.follow(self.export)
+
+    async def close(self) -> None:
+        for service in self._services:
+            await service.close()
+
+    async def run(self, batch: Batch) -> NDArray[np.float32]:
+        inputs, n = self.export.inputs(batch), batch.sentence_lengths.shape[1]
+        tries = TRIES_OF_ONE_DOCUMENT if len(batch) == 1 else 1
+        give_up, lost = None, 0
+        refused_by: list[Replica] = []
+        async with self._slots:
+            while True:
+                async with self._borrow(give_up, refused_by) as replica:
+                    try:
+                        return (await replica.run(self.export, inputs))[:, :, :n, :n]
+                    except Failure as raised:
+                        failure = raised
+                    if failure.kind is Kind.INVALID:
+                        raise NaonError(advice(replica.address, failure, self._settings.model))
+                    suspect = failure.kind is Kind.SUSPECT
+                    fault = await replica.probe(self.export) if suspect else failure
+                if fault is None:
+                    refused_by.append(replica)
+                    if len(refused_by) == tries:
+                        raise BatchError(str(failure))
+                    await asyncio.sleep(random.uniform(0, FIRST_DELAY))
+                    continue
+                replica.suspend(self.export, fault)
+                give_up, lost = give_up or time.monotonic() + self._settings.retry_for, lost + 1
+                # Servers that pass every probe, yet drop this batch, mustn't hold the run for ever.
+                if lost > len(self._replicas) and time.monotonic() >= give_up:
+                    raise self._gave_up(replica.address, fault)
+
+    @asynccontextmanager
+    async def _borrow(self, give_up: float | None, avoid: list[Replica]) -> AsyncIterator[Replica]:
+        """The least busy replica that works, once it has room for a request."""
+        while True:
+            up = await self._working(give_up)
+            # A server short of memory passes a probe and fails real work, so let others try.
+            wanted = [replica for replica in up if replica not in avoid] or up
+            if free := [replica for replica in self._with_room() if replica in wanted]:
+                break
+            await self._next_change()
+        chosen = min(free, key=lambda replica: (replica.load, replica.last_chosen))
+        chosen.load, chosen.last_chosen = chosen.load + 1, time.monotonic()
+        self._add_slots()
+        try:
+            yield chosen
+        finally:
+            chosen.load -= 1
+            self._changed.set()
+
+    async def _working(self, give_up: float | None) -> list[Replica]:
+        """The replicas that work, once there are any."""
+        give_up = give_up or time.monotonic() + self._settings.retry_for
+        while not (up := [replica for replica in self._replicas if replica.failure is None]):
+            down = self._failures()
+            if all(failure.kind in _LASTING for _, failure in down):
+                raise NaonError(advice(*down[0], self._settings.model))
+            if (left := give_up - time.monotonic()) <= 0:
+                raise self._gave_up(*down[0])
+            with suppress(TimeoutError):
+                async with asyncio.timeout(left):
+                    await self._next_change()
+        return up
+
+    async def _next_change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()
+
+    def _with_room(self) -> list[Replica]:
+        return [
+            replica
+            for service in self._services
+            if service.load < self._workers * service.machines
+            for replica in service.replicas
+            if replica.load < self._workers
+        ]
+
+    def _add_slots(self) -> None:
+        """One for each request that may be in flight, as servers are added."""
+        while self._slot_count < self._workers * sum(one.machines for one in self._services):
+            self._slot_count += 1
+            self._slots.release()
+
+    def _failures(self) -> list[tuple[Address, Failure]]:
+        return [failure for service in self._services for failure in service.failures()]
+
+    def _gave_up(self, address: Address, failure: Failure) -> NaonError:
+        return NaonError(
+            f"no server answered for {self._settings.retry_for:g} seconds "
+            f"({address.label}: {failure}); bring one back and run again, "
+            "with --resume if there is an output file"
+        )
+
+
+def advice(address: Address, failure: Failure, model: str) -> str:
+    url = address.label
+    match failure.kind:
+        case Kind.MISSING:
+            return (
+                f'{url} has no NAON model "{model}"; '
+                "check --server-model, or add the model with `naon export`"
+            )
+        case Kind.DENIED:
+            return f"{url} denied access ({failure}); check --header or $NAON_AUTHORIZATION"
+        case Kind.OTHER_MODEL:
+            return (
+                f"{url} changed during the run: {failure}; serve the first model again, "
+                "or start over with the new one"
+            )
+        case Kind.INVALID:
+            return f"{url} refused a request ({failure}); check its URL and its repository"
+    if "certificate" in str(failure).lower() or "verification" in str(failure):
+        return f"can't trust {url} ({failure}); check its name, or give --ca-file"
+    return (
+        f"no Triton server answers at {url} ({failure}); start one with `naon serve`, or check "
+        "the URL: gRPC is usually host:8001, and HTTP http://host:8000"
+    )

@@ -1,0 +1,156 @@
+"""The replicas behind one `--server` value, kept in step with what its name resolves to."""
+
+import asyncio
+import logging
+import socket
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from naon.backends.remote.address import Address
+from naon.backends.remote.replicas import ConnectionSettings, Replica
+from naon.backends.remote.transports import Failure, Kind
+from naon.backends.remote.wire import Export
+
+# Seconds between look-ups: as a rule, and at the least when replicas fail.
+LOOKUP_INTERVAL, MIN_LOOKUP_INTERVAL = 30.0, 1.0
+_CONNECT_TIMEOUT = 2.0
+
+_log = logging.getLogger("naon")
+
+
+async def look_up(server: Address, usual: socket.AddressFamily = socket.AF_INET) -> list[Address]:
+    """The server at each of its IP addresses. Raises `Failure` if its name has none.
+
+    A name such as localhost has addresses of both families, though a server may listen on only
+    one. So a family in which nothing listens is left out; if both are silent, `usual` stays.
+    """
+    if server.fixed:
+        return [server]
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(
+            server.host, server.port, type=socket.SOCK_STREAM
+        )
+    except OSError as error:
+        raise Failure(Kind.DOWN, f"can't look up {server.host}: {error.strerror}") from error
+    ips = dict.fromkeys(str(place[0]) for *_, place in found)
+    addresses = [replace(server, ip=ip) for ip in ips]
+    if len({address.family for address in addresses}) > 1:
+        listening = await asyncio.gather(*map(_listens, addresses))
+        families = {one.family for one, up in zip(addresses, listening, strict=True) if up}
+        addresses = [address for address in addresses if address.family in (families or {usual})]
+    return [replace(address, one_of_several=len(addresses) > 1) for address in addresses]
+
+
+async def _listens(address: Address) -> bool:
+    try:
+        async with asyncio.timeout(_CONNECT_TIMEOUT):
+            connection, _ = await asyncio.get_running_loop().create_connection(
+                asyncio.Protocol, address.ip or address.host, address.port
+            )
+    except OSError:
+        return False
+    connection.close()
+    return True
+
+
+class Service:
+    """`changed` is called whenever a replica comes, goes, fails or comes back."""
+
+    def __init__(
+        self, server: Address, settings: ConnectionSettings, changed: Callable[[], None]
+    ) -> None:
+        self.replicas: list[Replica] = []
+        self._server = server
+        self._settings = settings
+        self._changed = changed
+        self._unresolved: Failure | None = None
+        self._leaving: list[Replica] = []
+        self._doubted = asyncio.Event()
+        self._following: asyncio.Task[None] | None = None
+
+    @property
+    def machines(self) -> int:
+        """How many servers it has. One's IPv4 and IPv6 addresses count once."""
+        return max(Counter(one.address.family for one in self.replicas).values(), default=0)
+
+    @property
+    def load(self) -> int:
+        return sum(replica.load for replica in self.replicas)
+
+    def failures(self) -> list[tuple[Address, Failure]]:
+        if self._unresolved and not self.replicas:
+            return [(self._server, self._unresolved)]
+        return [(replica.address, replica.failure) for replica in self.replicas if replica.failure]
+
+    async def open(self) -> None:
+        self.replicas = list(map(self._replica, await self._look_up()))
+
+    def follow(self, export: Export) -> None:
+        """From now on, add the name's new addresses and drop those that it loses."""
+        if not self.replicas:
+            _log.warning("%s failed (%s); retrying", self._server.label, self._unresolved)
+        if not self._server.fixed:
+            self._following = asyncio.create_task(self._follow(export))
+
+    async def close(self) -> None:
+        for replica in self.replicas + self._leaving:
+            await replica.close()
+
+    async def _follow(self, export: Export) -> None:
+        while True:
+            await asyncio.sleep(MIN_LOOKUP_INTERVAL)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LOOKUP_INTERVAL - MIN_LOOKUP_INTERVAL):
+                    await self._doubted.wait()
+            self._doubted.clear()
+            for replica in [replica for replica in self._leaving if not replica.load]:
+                self._leaving.remove(replica)
+                await replica.close()
+            # A look-up that fails says nothing about the servers, so the known ones stay.
+            if addresses := await self._look_up():
+                await self._update(addresses, export)
+
+    async def _look_up(self) -> list[Address]:
+        usual = self.replicas[0].address.family if self.replicas else socket.AF_INET
+        try:
+            return await look_up(self._server, usual)
+        except Failure as failure:
+            self._unresolved = failure
+            if not self.replicas:
+                self._doubted.set()
+            return []
+
+    async def _update(self, addresses: list[Address], export: Export) -> None:
+        """New addresses come before old ones go, so that a name that moves leaves no gap."""
+        known = {replica.address.ip for replica in self.replicas}
+        await asyncio.gather(*(self._add(one, export) for one in addresses if one.ip not in known))
+        current = {address.ip: address for address in addresses}
+        for replica in list(self.replicas):
+            if replica.address.ip in current:
+                replica.address = current[replica.address.ip]
+            else:
+                replica.retire()
+                self.replicas.remove(replica)
+                self._leaving.append(replica)
+        self._changed()
+
+    async def _add(self, address: Address, export: Export) -> None:
+        replica = self._replica(address)
+        try:
+            failure = await replica.admit(export)
+        finally:
+            # Even if this is cancelled, so that `close` finds its connection.
+            self.replicas.append(replica)
+        if failure:
+            replica.suspend(export, failure)
+        self._changed()
+
+    def _replica(self, address: Address) -> Replica:
+        return Replica(address, self._settings, self._replica_changed)
+
+    def _replica_changed(self) -> None:
+        if self.failures():
+            self._doubted.set()
+        self._changed()

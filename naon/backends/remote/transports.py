@@ -1,0 +1,228 @@
+"""One inference request over gRPC or HTTP, with the failures of both sorted into a few kinds."""
+
+import asyncio
+import json
+import os
+import socket
+import ssl
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from enum import Enum, auto
+from types import ModuleType
+from typing import Any, Protocol
+
+from naon.backends.reasons import error_reason
+from naon.backends.remote.address import Address, Credentials, authority
+from naon.backends.remote.wire import Tensors
+
+_JSON_SIZE = "Inference-Header-Content-Length"
+
+
+class Kind(Enum):
+    DOWN = auto()
+    """No answer for now."""
+    MISSING = auto()
+    """No such model; a server also says this while it stops."""
+    SUSPECT = auto()
+    """The batch's fault or the server's."""
+    INVALID = auto()
+    """The same request can never succeed."""
+    DENIED = auto()
+    OTHER_MODEL = auto()
+
+
+class Failure(Exception):
+    def __init__(self, kind: Kind, reason: str) -> None:
+        super().__init__(reason)
+        self.kind = kind
+
+
+_KINDS = {
+    Kind.MISSING: ("NOT_FOUND", "404"),
+    Kind.SUSPECT: ("INTERNAL", "UNKNOWN", "DEADLINE_EXCEEDED", "500", "504", "413"),
+    Kind.INVALID: ("INVALID_ARGUMENT", "400"),
+    Kind.DENIED: ("UNAUTHENTICATED", "PERMISSION_DENIED", "401", "403"),
+}
+
+
+def classify(status: str, message: str) -> Failure:
+    """`status` is a gRPC code's name or an HTTP code."""
+    kind = next((kind for kind, statuses in _KINDS.items() if status in statuses), Kind.DOWN)
+    if "unknown model" in message:
+        kind = Kind.MISSING
+    elif status == "RESOURCE_EXHAUSTED" and "larger than" in message:
+        kind = Kind.SUSPECT
+    return Failure(kind, error_reason(message) or status)
+
+
+class Transport(Protocol):
+    """Made and used on one event loop. Cancelling a call cancels its request."""
+
+    async def infer(
+        self, model: str, version: str, inputs: Tensors, outputs: Sequence[str], timeout: float
+    ) -> Tensors: ...
+
+    async def close(self) -> None: ...
+
+
+def open_transport(address: Address, credentials: Credentials) -> Transport:
+    return (_Grpc if address.grpc else _Http)(address, credentials)
+
+
+def _request(api: ModuleType, inputs: Tensors, outputs: Sequence[str]) -> dict[str, list[Any]]:
+    return {
+        "inputs": [
+            api.InferInput(name, list(array.shape), "INT32").set_data_from_numpy(array)
+            for name, array in inputs.items()
+        ],
+        "outputs": [api.InferRequestedOutput(name) for name in outputs],
+    }
+
+
+def _read(result: Any, outputs: Sequence[str]) -> Tensors:
+    with suppress(ValueError):
+        arrays = {name: result.as_numpy(name) for name in outputs}
+        if all(array is not None and array.size for array in arrays.values()):
+            return arrays
+    raise Failure(Kind.DOWN, "its answer lacks a tensor's data")
+
+
+class _Grpc:
+    """tritonclient's callback interface; gRPC's asyncio one allows one event loop a process."""
+
+    def __init__(self, address: Address, credentials: Credentials) -> None:
+        # Otherwise gRPC's core prints each failed handshake.
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+        import tritonclient.grpc
+
+        self._api = tritonclient.grpc
+        self._headers = credentials.headers
+        options = {
+            "grpc.max_send_message_length": -1,
+            "grpc.max_receive_message_length": -1,
+            # The name that requests carry, and that a certificate must have.
+            "grpc.default_authority": address.authority,
+            "grpc.initial_reconnect_backoff_ms": 200,
+            "grpc.max_reconnect_backoff_ms": 2000,
+            "grpc.use_local_subchannel_pool": 1,
+            "grpc.enable_http_proxy": 0,
+        }
+        self._client = self._api.InferenceServerClient(
+            f"dns:///{authority(address.ip or address.host, address.port)}",
+            ssl=address.tls,
+            root_certificates=credentials.ca_file or ssl.get_default_verify_paths().cafile,
+            channel_args=list(options.items()),
+        )
+
+    async def infer(
+        self, model: str, version: str, inputs: Tensors, outputs: Sequence[str], timeout: float
+    ) -> Tensors:
+        done: Future[Any] = Future()
+        done.set_running_or_notify_cancel()
+        call = self._client.async_infer(
+            model,
+            model_version=version,
+            callback=lambda result, error: done.set_result((result, error)),
+            client_timeout=timeout,
+            headers=self._headers,
+            **_request(self._api, inputs, outputs),
+        )
+        try:
+            result, error = await asyncio.wrap_future(done)
+        finally:
+            call.cancel()
+        if error is not None:
+            raise classify(error.status().removeprefix("StatusCode."), error.message() or "")
+        return _read(result, outputs)
+
+    async def close(self) -> None:
+        self._client.close()
+        # Its finaliser closes it again, and fails noisily if that waits for Python's exit.
+        del self._client
+
+
+class _Http:
+    """tritonclient's encoding, on a session of ours: its own can't be held to one address."""
+
+    def __init__(self, address: Address, credentials: Credentials) -> None:
+        import aiohttp
+        import tritonclient.http.aio
+
+        self._api = tritonclient.http.aio
+        self._url = f"{address.scheme}://{address.authority}{address.path}/v2/models"
+        self._headers = credentials.headers
+        connector = aiohttp.TCPConnector(
+            ssl=credentials.tls_context() if address.tls else True,
+            limit=0,
+            resolver=_resolver(address),
+        )
+        self._session = aiohttp.ClientSession(
+            connector=connector, timeout=aiohttp.ClientTimeout(), auto_decompress=False
+        )
+
+    async def infer(
+        self, model: str, version: str, inputs: Tensors, outputs: Sequence[str], timeout: float
+    ) -> Tensors:
+        import aiohttp
+
+        codec = self._api.InferenceServerClient
+        body, json_size = codec.generate_request_body(**_request(self._api, inputs, outputs))
+        url = f"{self._url}/{model}{f'/versions/{version}' if version else ''}/infer"
+        headers = self._headers | {_JSON_SIZE: str(json_size)}
+        try:
+            async with (
+                asyncio.timeout(timeout),
+                self._session.post(url, data=body, headers=headers) as response,
+            ):
+                answer = await response.read()
+            if response.status != 200:
+                raise classify(str(response.status), _error(answer) or f"HTTP {response.status}")
+            result = codec.parse_response_body(
+                answer,
+                header_length=response.headers.get(_JSON_SIZE),
+                content_encoding=response.headers.get("Content-Encoding"),
+            )
+            return _read(result, outputs)
+        except TimeoutError as error:
+            raise classify("DEADLINE_EXCEEDED", "Deadline Exceeded") from error
+        except aiohttp.ClientConnectorError as error:
+            cause = getattr(error, "certificate_error", None) or error.os_error
+            raise Failure(Kind.DOWN, error_reason(str(cause))) from error
+        except (
+            aiohttp.ClientResponseError,
+            self._api.InferenceServerException,
+            ValueError,
+            LookupError,
+            TypeError,
+        ) as error:
+            raise Failure(Kind.DOWN, "the answer isn't Triton's HTTP") from error
+        except (aiohttp.ClientError, OSError) as error:
+            raise Failure(Kind.DOWN, error_reason(str(error)) or "connection lost") from error
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+def _error(answer: bytes) -> str | None:
+    """Triton's message. A gateway's error page is for a browser."""
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(answer)["error"])
+    return None
+
+
+def _resolver(address: Address) -> Any:
+    """One that gives `address.ip` for its host, so that URLs, and thus TLS, keep the name."""
+    import aiohttp
+
+    class OneAddress(aiohttp.ThreadedResolver):
+        async def resolve(
+            self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+        ) -> list[Any]:
+            # A gateway may redirect to another host.
+            if address.ip is None or host != address.host:
+                return await super().resolve(host, port, family)
+            place = {"host": address.ip, "port": port, "family": address.family}
+            return [place | {"hostname": host, "proto": 0, "flags": socket.AI_NUMERICHOST}]
+
+    return OneAddress()

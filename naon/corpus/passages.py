@@ -1,0 +1,52 @@
+"""Files → documents in their true order, for training and evaluation."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from naon.corpus.choices import DEFAULT_READING, Reading
+from naon.corpus.reading import read_records, require_field
+from naon.corpus.sources import find_sources
+from naon.errors import DocumentError, NaonError
+from naon.text.document import to_sentences
+
+_ID_FIELDS = ("id", "storyid", "InputStoryid")
+
+
+@dataclass(frozen=True)
+class Passage:
+    """Sentences in true order. Ids such as `tale-3` and `tale-4` mark neighbours in one text."""
+
+    id: str
+    sentences: list[str]
+    paragraphs: tuple[int, ...] = ()
+    """The index of each paragraph's first sentence, if the passage is a whole document."""
+
+
+def read_documents(
+    path: str, reading: Reading = DEFAULT_READING
+) -> Iterator[tuple[str, list[str]]]:
+    """Each record's id and sentences."""
+    return ((passage.id, passage.sentences) for passage in read_passages(path, reading))
+
+
+def read_passages(path: str, reading: Reading = DEFAULT_READING) -> Iterator[Passage]:
+    """A record without an id gets "". A bad record is a `NaonError`."""
+    for source in find_sources([str(path)], logging.getLogger("naon").warning):
+        for record in require_field(read_records(source, reading), reading.field):
+            try:
+                if record.error:
+                    raise DocumentError(record.error)
+                sentences = to_sentences(record.document, reading.unit).sentences
+            except DocumentError as error:
+                raise NaonError(f"{record.file}:{record.line}: {error}") from None
+            ids = (record.fields[name] for name in _ID_FIELDS if name in record.fields)
+            paragraphs = _paragraphs(record.fields.get("paragraphs"), len(sentences))
+            yield Passage(str(next(ids, "")), sentences, paragraphs)
+
+
+def _paragraphs(starts: object, sentences: int) -> tuple[int, ...]:
+    """A field of this name may also hold a count or text, which says nothing of the starts."""
+    if not isinstance(starts, list) or not all(type(start) is int for start in starts):
+        return ()
+    return tuple(sorted({0, *(start for start in starts if 0 < start < sentences)}))

@@ -1,1 +1,0 @@
-"""Private. Tokenizing, batching, and the in-process and Triton back ends."""

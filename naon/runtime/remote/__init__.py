@@ -1,5 +1,0 @@
-"""Private. The back end that asks Triton servers. It imports neither torch nor transformers."""
-
-from naon.runtime.remote.backend import RemoteBackend
-
-__all__ = ["RemoteBackend"]

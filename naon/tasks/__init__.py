@@ -1,0 +1,1 @@
+"""Private. One file for each question about a document, and the pipeline that they share."""

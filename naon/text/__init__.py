@@ -1,0 +1,1 @@
+"""Private. Text → sentences, their layout and their tokens."""

@@ -1,0 +1,59 @@
+from itertools import count, islice
+
+import pytest
+import torch
+
+from naon import DocumentError, Orderer
+from naon.backends.local.backend import LocalBackend
+from naon.models.served import log_probabilities
+from naon.storage.folder import load_model
+from tiny import toy_documents
+
+
+def faulty(tiny_model, fault):
+    """The tiny model, with `fault(scores, rows)` applied to documents of seven sentences."""
+    model = load_model(tiny_model)
+
+    def forward(input_ids, lengths):
+        scores = log_probabilities(model.network(input_ids, lengths), lengths > 0)
+        if (rows := (lengths > 0).sum(dim=1) == 7).any():
+            fault(scores, rows)
+        return scores
+
+    return Orderer(lambda: LocalBackend(forward, model.manifest, torch.device("cpu")))
+
+
+def crash(scores, rows):
+    raise RuntimeError("out of memory")
+
+
+def overflow(scores, rows):
+    scores[rows] = torch.nan
+
+
+@pytest.mark.parametrize(("fault", "message"), [(crash, "out of memory"), (overflow, "NaN")])
+def test_a_poison_document_fails_alone(tiny_model, fault, message):
+    documents = toy_documents(20)
+    documents[11] = ["Ann ate a pie."] * 7
+    results = list(faulty(tiny_model, fault).order_many(documents, on_error="keep"))
+    assert [i for i, result in enumerate(results) if isinstance(result, DocumentError)] == [11]
+    assert message in str(results[11])
+
+
+@pytest.mark.parametrize("document", [toy_documents(1)[0], [], None])
+def test_an_endless_stream_is_read_only_a_little_ahead(orderer, document):
+    taken = count()
+    results = orderer.order_many((document for _ in taken), on_error="keep")
+    assert len(list(islice(results, 3))) == 3
+    assert next(taken) < 100
+
+
+def test_documents_before_a_failing_source_still_come_out(orderer):
+    def source():
+        yield from toy_documents(50)
+        raise OSError("cut short")
+
+    results = []
+    with pytest.raises(OSError, match="cut short"):
+        results.extend(orderer.order_many(source()))
+    assert len(results) == 50

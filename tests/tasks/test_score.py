@@ -1,0 +1,57 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from naon import Score
+from naon.tasks.score import WINDOW_SENTENCES, windows
+from tiny import toy_documents
+
+STORY = next(document for document in toy_documents(20, seed=5) if len(document) == 6)
+
+
+@given(st.integers(0, 500))
+def test_each_transition_lies_in_exactly_one_window(n):
+    spans = windows(n)
+    assert [k for start, end in spans for k in range(start + 1, end)] == list(range(1, n))
+    assert all(2 <= end - start <= WINDOW_SENTENCES for start, end in spans)
+
+
+def test_sampled_windows_spread_over_the_document():
+    starts = [start / 10_000 for start, _ in windows(10_000, most=4)]
+    assert starts == pytest.approx([1 / 8, 3 / 8, 5 / 8, 7 / 8], abs=0.01)
+
+
+def test_true_order_scores_high_and_its_reverse_low(orderer):
+    assert orderer.score(STORY).score > 0.8
+    assert orderer.score(STORY[::-1]).score < 0.2
+
+
+def test_the_weakest_sentence_is_the_one_out_of_place(orderer):
+    rotated = STORY[2:] + STORY[:2]
+    assert orderer.score(rotated).weakest == 4
+    text = "  ".join(rotated)
+    start, end = orderer.score(text).weakest_span
+    assert text[start:end] == STORY[0]
+
+
+def test_a_long_sentence_is_a_repeat_however_far_from_its_first_saying(orderer):
+    long = [f"{sentence} {sentence} {word}" for word in ("a", "hat") for sentence in STORY]
+    once, thrice = (orderer.score(long * times).score for times in (1, 3))
+    assert 0 < thrice <= 11 / 35 < once
+
+
+def test_a_sentence_said_over_and_over_scores_zero(orderer):
+    assert orderer.score(STORY[:1] * 30).score == 0
+
+
+@pytest.mark.parametrize("document", [[], ["Ann ate a pie."], "", "Ann ate a pie."])
+def test_below_two_sentences_there_is_no_score(orderer, document):
+    assert orderer.score(document) == Score(None, None)
+
+
+def test_a_document_of_any_length_is_scored_and_a_cut_sentence_counts_once(orderer):
+    document = STORY * 100
+    document[windows(600)[1][0]] = "a pie " * 200
+    result = orderer.score(document)
+    assert 0 < result.score < 1
+    assert result.truncated == 1
