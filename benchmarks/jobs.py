@@ -17,24 +17,27 @@ from workloads import Workload
 from naon import Orderer
 from naon.backends.batching import Batch
 from naon.engine import Engine
-from naon.jobs.job import Job, Task
+from naon.jobs.job import Job
 from naon.jobs.run import run_job
 from naon.jobs.tally import Meter
+from naon.tasks.order import OrderTask
+from naon.tasks.pipeline import Pipeline
+from naon.tasks.score import ScoreTask
 
 
 @dataclass(frozen=True)
 class _Opened(Engine):
-    orderer: Orderer | None = None
+    pipeline: Pipeline | None = None
 
-    def open(self) -> Orderer:
-        return self.orderer
+    def open(self) -> Pipeline:
+        return self.pipeline
 
 
 class _Kept:
     """A back end that outlives a job, so that each repeat finds the model warm."""
 
     def __init__(self, engine: Engine) -> None:
-        self._backend = engine.open()._pipeline.backend
+        self._backend = engine.open().backend
         self.manifest, self.batch_tokens = self._backend.manifest, self._backend.batch_tokens
         self.hardware = self._backend.hardware
 
@@ -86,12 +89,12 @@ class WholeJob:
 
     def _opened(self) -> Engine:
         """Past its start-up, yet with no words looked up."""
-        return _Opened(orderer=Orderer(lambda: self._backend))
+        return _Opened(pipeline=Pipeline(self._backend))
 
     def seconds(self, workload: Workload) -> float:
         output = str(workload.file.with_name("out.jsonl"))
         job = Job(
-            Task(workload.command),
+            OrderTask() if workload.command == "order" else ScoreTask(),
             [str(workload.file)],
             self._opened(),
             output=output,
@@ -106,7 +109,7 @@ class WholeJob:
 
     def latency(self, workload: Workload) -> float:
         """The median seconds for one document alone. It also warms the model up."""
-        run, times = getattr(self._opened().open(), workload.command), []
+        run, times = getattr(Orderer(lambda: self._backend), workload.command), []
         for document in workload.documents[:30]:
             started = time.perf_counter()
             run(document)

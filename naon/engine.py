@@ -3,18 +3,18 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from naon.errors import UsageError
 from naon.options import RETRY_FOR, TIMEOUT, Precision
 
 if TYPE_CHECKING:
-    from naon.orderer import Orderer
+    from naon.tasks.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
 class Engine:
-    """The options that choose between `Orderer.from_pretrained` and `Orderer.connect`."""
+    """The options of `Orderer.from_pretrained` and `Orderer.connect`, as commands have them."""
 
     model: str | None = None
     device: str | None = None
@@ -45,22 +45,23 @@ class Engine:
         given = {name.strip().lower(): value.strip() for name, value in pairs}
         return ({"authorization": secret} if secret else {}) | given
 
-    def open(self) -> "Orderer":
-        from naon.orderer import Orderer
+    @property
+    def connection(self) -> dict[str, Any]:
+        """`RemoteBackend`'s keywords."""
+        return {
+            "server_model": self.server_model,
+            "workers": self.workers,
+            "headers": self.headers,
+            "ca_file": self.ca_file and str(self.ca_file),
+            "timeout": self.timeout,
+            "retry_for": self.retry_for,
+        }
 
-        if not self.server:
-            return Orderer.from_pretrained(
-                self.model or "default",
-                device=self.device,
-                workers=self.workers,
-                precision=self.precision,
-            )
-        return Orderer.connect(
-            self.server,
-            server_model=self.server_model,
-            workers=self.workers,
-            headers=self.headers,
-            ca_file=self.ca_file,
-            timeout=self.timeout,
-            retry_for=self.retry_for,
-        )
+    def open(self) -> "Pipeline":
+        from naon.backends.opening import open_local, open_remote
+        from naon.tasks.pipeline import Pipeline
+
+        if self.server:
+            return Pipeline(open_remote(self.server, **self.connection))
+        model = self.model or "default"
+        return Pipeline(open_local(model, self.device, self.workers, self.precision))

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, Self, TypeVar, overload
+from typing import Any, Literal, Self, overload
 
+from naon.backends.opening import open_local, open_remote
 from naon.backends.protocol import Backend
 from naon.errors import DocumentError, UsageError
 from naon.options import (
@@ -16,16 +17,17 @@ from naon.options import (
     Precision,
     Unit,
     check_choice,
-    check_positive,
 )
 from naon.results import Ordering, Score
-from naon.storage.locate import PACKAGED_NAMES, locate_model
-from naon.tasks.order import OrderOptions, order_documents
+from naon.storage.locate import PACKAGED_NAMES
+from naon.tasks.order import OrderTask
 from naon.tasks.pipeline import Pipeline
-from naon.tasks.score import ScoreOptions, score_documents
-from naon.text.document import Document
+from naon.tasks.score import ScoreTask
+from naon.tasks.task import Task
+from naon.text.document import Content
 
-_Result = TypeVar("_Result")
+# A pickled Orderer may know them by these names.
+_open_local, _open_remote = open_local, open_remote
 
 
 class Orderer:
@@ -58,11 +60,9 @@ class Orderer:
             workers: Batches that run at once. On the CPU each takes a core; by default, all.
             precision: "auto" takes the quickest that the hardware has.
         """
-        check_positive("workers", workers)
-        check_choice("precision", precision, Precision)
         if model not in PACKAGED_NAMES and os.path.exists(model):
             model = os.path.abspath(model)
-        return cls(partial(_open_local, os.fspath(model), device, workers, precision))
+        return cls(partial(open_local, os.fspath(model), device, workers, precision))
 
     @classmethod
     def connect(
@@ -88,8 +88,6 @@ class Orderer:
             timeout: Seconds that one request may take.
             retry_for: Seconds to keep trying when no replica answers.
         """
-        check_positive("workers", workers)
-        check_positive("timeout", timeout)
         settings = {
             "server_model": server_model,
             "workers": workers,
@@ -99,16 +97,16 @@ class Orderer:
             "retry_for": retry_for,
         }
         servers = [server] if isinstance(server, str) else list(server)
-        return cls(partial(_open_remote, servers, **settings))
+        return cls(partial(open_remote, servers, **settings))
 
     @property
     def fingerprint(self) -> str:
         """Identifies the model. It is the same in process and through Triton."""
-        return self._pipeline.backend.manifest.fingerprint
+        return self._pipeline.manifest.fingerprint
 
     def order(
         self,
-        document: Document,
+        document: Content,
         *,
         unit: Unit = "sentence",
         decoder: Decoder | None = None,
@@ -125,32 +123,55 @@ class Orderer:
             keep_last: Leave the last sentence in place.
             max_sentences: A longer document is an error.
         """
-        options = OrderOptions(unit, decoder, keep_first, keep_last, max_sentences)
-        return next(_settled(order_documents(self._pipeline, [document], options), "stop"))
+        task = OrderTask(unit, decoder, keep_first, keep_last, max_sentences)
+        return next(self._run(task, [document], "stop"))
 
     @overload
     def order_many(
-        self, documents: Iterable[Document], *, on_error: Literal["stop", "skip"] = ..., **_: Any
+        self,
+        documents: Iterable[Content],
+        *,
+        on_error: Literal["stop", "skip"] = ...,
+        unit: Unit = ...,
+        decoder: Decoder | None = ...,
+        keep_first: bool = ...,
+        keep_last: bool = ...,
+        max_sentences: int = ...,
     ) -> Iterator[Ordering]: ...
     @overload
     def order_many(
-        self, documents: Iterable[Any], *, on_error: OnError, **_: Any
+        self,
+        documents: Iterable[Any],
+        *,
+        on_error: OnError,
+        unit: Unit = ...,
+        decoder: Decoder | None = ...,
+        keep_first: bool = ...,
+        keep_last: bool = ...,
+        max_sentences: int = ...,
     ) -> Iterator[Ordering | DocumentError]: ...
     def order_many(
-        self, documents: Iterable[Any], *, on_error: OnError = "stop", **options: Any
+        self,
+        documents: Iterable[Any],
+        *,
+        on_error: OnError = "stop",
+        unit: Unit = "sentence",
+        decoder: Decoder | None = None,
+        keep_first: bool = False,
+        keep_last: bool = False,
+        max_sentences: int = MAX_SENTENCES,
     ) -> Iterator[Ordering | DocumentError]:
-        """Order documents lazily, in batches, in input order. It takes `order`'s options.
+        """Order documents lazily, in batches, in input order. `order` describes its options.
 
         Args:
             on_error: For a document that can't be used, "stop" raises its `DocumentError`,
                 "keep" yields the error in its place, and "skip" leaves it out.
         """
-        _check_many(documents, on_error)
-        results = order_documents(self._pipeline, documents, OrderOptions(**options))
-        return _settled(results, on_error)
+        task = OrderTask(unit, decoder, keep_first, keep_last, max_sentences)
+        return self._run(task, documents, on_error)
 
     def score(
-        self, document: Document, *, unit: Unit = "sentence", max_windows: int | None = None
+        self, document: Content, *, unit: Unit = "sentence", max_windows: int | None = None
     ) -> Score:
         """Say how well one document reads in the order given, or raise `DocumentError`.
 
@@ -158,23 +179,36 @@ class Orderer:
             unit: What a string is split into.
             max_windows: Read only this many windows of a long document, evenly spread.
         """
-        return next(self.score_many([document], unit=unit, max_windows=max_windows))
+        return next(self._run(ScoreTask(unit, max_windows), [document], "stop"))
 
     @overload
     def score_many(
-        self, documents: Iterable[Document], *, on_error: Literal["stop", "skip"] = ..., **_: Any
+        self,
+        documents: Iterable[Content],
+        *,
+        on_error: Literal["stop", "skip"] = ...,
+        unit: Unit = ...,
+        max_windows: int | None = ...,
     ) -> Iterator[Score]: ...
     @overload
     def score_many(
-        self, documents: Iterable[Any], *, on_error: OnError, **_: Any
+        self,
+        documents: Iterable[Any],
+        *,
+        on_error: OnError,
+        unit: Unit = ...,
+        max_windows: int | None = ...,
     ) -> Iterator[Score | DocumentError]: ...
     def score_many(
-        self, documents: Iterable[Any], *, on_error: OnError = "stop", **options: Any
+        self,
+        documents: Iterable[Any],
+        *,
+        on_error: OnError = "stop",
+        unit: Unit = "sentence",
+        max_windows: int | None = None,
     ) -> Iterator[Score | DocumentError]:
-        """Score documents as `order_many` orders them. It takes `score`'s options."""
-        _check_many(documents, on_error)
-        results = score_documents(self._pipeline, documents, ScoreOptions(**options))
-        return _settled(results, on_error)
+        """Score documents as `order_many` orders them. `score` describes its options."""
+        return self._run(ScoreTask(unit, max_windows), documents, on_error)
 
     def close(self) -> None:
         """Stop the workers and close any connections. A `with` block does this at its end."""
@@ -189,31 +223,23 @@ class Orderer:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._open_backend,)
 
-
-def _open_local(
-    model: str, device: str | None, workers: int | None, precision: Precision
-) -> Backend:
-    folder = locate_model(model)
-
-    from naon.backends.local.backend import LocalBackend
-
-    return LocalBackend.open(folder, device, workers, precision)
-
-
-def _open_remote(servers: list[str], **settings: Any) -> Backend:
-    from naon.backends.remote import RemoteBackend
-
-    return RemoteBackend(servers, **settings)
+    def _run(
+        self, task: Task[Any, Any], contents: Iterable[object], on_error: OnError
+    ) -> Iterator[Any]:
+        check_choice("on_error", on_error, OnError)
+        if isinstance(contents, str):
+            raise UsageError("got one string where documents were expected; put it in a list")
+        if isinstance(contents, Mapping) or hasattr(type(contents), "columns"):
+            raise UsageError(
+                f"got a {type(contents).__name__} where documents were expected; "
+                'pass the column that holds them, such as table["text"]'
+            )
+        documents = (task.document(content, None) for content in contents)
+        return _settled(self._pipeline.run(task, documents), on_error)
 
 
-def _check_many(documents: object, on_error: OnError) -> None:
-    check_choice("on_error", on_error, OnError)
-    if isinstance(documents, str):
-        raise UsageError("got one string where documents were expected; put it in a list")
-
-
-def _settled(results: Iterator[_Result | DocumentError], on_error: OnError) -> Iterator[Any]:
-    for result in results:
+def _settled(results: Iterator[tuple[None, Any]], on_error: OnError) -> Iterator[Any]:
+    for _, result in results:
         if not isinstance(result, DocumentError) or on_error == "keep":
             yield result
         elif on_error == "stop":

@@ -1,3 +1,4 @@
+import multiprocessing
 import pickle
 import random
 import subprocess
@@ -115,12 +116,14 @@ def test_a_flag_must_be_true_or_false(orderer):
 def test_256_sentences_are_ordered_and_more_need_the_limit_raised(orderer):
     sentences = [sentence for document in toy_documents(80) for sentence in document][:257]
     assert sorted(orderer.order(sentences[:256]).order) == list(range(256))
-    with pytest.raises(DocumentError, match=r"256 sentences.*--max-sentences"):
+    with pytest.raises(DocumentError, match=r"256 sentences; max_sentences raises"):
         orderer.order(sentences)
     assert len(orderer.order(sentences, max_sentences=300).order) == 257
 
 
-@pytest.mark.parametrize("bad", [None, 7, b"bytes", {"text": "a"}, ["a", None], [["a"], ["b"]]])
+@pytest.mark.parametrize(
+    "bad", [None, 7, b"bytes", {"text": "a"}, ["a", None], [["a"], ["b"]], np.array("a")]
+)
 @pytest.mark.parametrize("method", ["order_many", "score_many"])
 def test_a_bad_document_stops_is_kept_or_is_skipped(orderer, method, bad):
     run, documents = getattr(orderer, method), [DOCUMENTS[0], bad, DOCUMENTS[1]]
@@ -142,6 +145,32 @@ def test_a_wrong_option_fails_at_the_call_and_names_the_choices(orderer, option)
 def test_one_string_is_not_taken_for_many_documents(orderer):
     with pytest.raises(ValueError, match="put it in a list"):
         orderer.order_many("Ann baked a pie. She ate it.")
+
+
+def test_a_table_is_not_taken_for_its_column_names(orderer):
+    import pandas
+    import pyarrow
+
+    columns = {"text": ["Ann baked a pie. She ate it."]}
+    for table in (columns, pandas.DataFrame(columns), pyarrow.table(columns)):
+        with pytest.raises(ValueError, match="pass the column"):
+            orderer.score_many(table)
+    assert len(list(orderer.order_many(pandas.DataFrame(columns)["text"]))) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_an_orderer_that_was_used_works_in_a_forked_child(orderer):
+    expected = orderer.order(SHUFFLED[0])
+    context = multiprocessing.get_context("fork")
+    results = context.Queue()
+    child = context.Process(target=lambda: results.put(orderer.order(SHUFFLED[0])), daemon=True)
+    child.start()
+    assert results.get(timeout=60) == expected
+
+
+def test_an_error_survives_pickling(orderer):
+    (error,) = orderer.order_many(DOCUMENTS[:1], max_sentences=2, on_error="keep")
+    assert str(pickle.loads(pickle.dumps(error))) == str(error)
 
 
 def test_an_orderer_can_be_pickled_and_shared_between_threads(orderer):

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Annotated, Any
 
 import typer
@@ -14,7 +14,7 @@ from typer import Argument, Option
 from naon.corpus.choices import MAX_RECORD_MIB, Reading
 from naon.engine import Engine
 from naon.errors import NaonError
-from naon.jobs.job import Job, Shard, Task
+from naon.jobs.job import Job, Shard
 from naon.options import RETRY_FOR, TIMEOUT, OnError
 from naon_cli import options
 
@@ -80,25 +80,29 @@ def _shared_options(
     """Only its signature is used. The names are those of the fields of `Job` and `Engine`."""
 
 
-def corpus_command(make_task: Callable[..., Task]) -> Callable[..., None]:
-    """A Typer command with `make_task`'s options and help, and the shared options."""
-    own = inspect.signature(make_task).parameters
+def corpus_command(own_part: Callable[..., dict[str, Any]]) -> Callable[..., None]:
+    """A Typer command with `own_part`'s options and help, and the shared options.
+
+    `own_part` gives the fields of `Job` that it decides, with `task` among them.
+    """
+    own = inspect.signature(own_part).parameters
     shared = list(inspect.signature(_shared_options).parameters.values())
 
     def command(*, max_error_rate: float, shard: str | None, **given: Any) -> None:
-        task = make_task(**{name: given.pop(name) for name in own})
+        chosen = own_part(**{name: given.pop(name) for name in own})
         engine = Engine(**{each.name: given.pop(each.name) for each in fields(Engine)})
         reading = Reading(**{each.name: given.pop(each.name) for each in fields(Reading)})
         if (names := given["keep_fields"]) is not None:
             given["keep_fields"] = sorted({name.strip() for name in names.split(",")} - {""})
         share = Shard() if shard is None else Shard.parse(shard)
-        _run(Job(task, engine=engine, reading=reading, shard=share, **given), max_error_rate)
+        chosen["task"] = replace(chosen["task"], unit=reading.unit)
+        _run(Job(engine=engine, reading=reading, shard=share, **chosen, **given), max_error_rate)
 
     keywords = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in own.values()]
     parameters = [*shared[:2], *keywords, *shared[2:]]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in parameters}
-    command.__doc__ = make_task.__doc__
+    command.__doc__ = own_part.__doc__
     return command
 
 

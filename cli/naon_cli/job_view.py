@@ -39,7 +39,7 @@ def _describe(outcome: Outcome, job: Job) -> Iterator[RenderableType]:
     table.add_column(justify="right")
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    if job.task.command == "order":
+    if job.task.name == "order":
         moved = sum(place != index for place, index in enumerate(added["order"]))
         verdict = f"{moved} of {len(added['order'])} moved" if moved else "already in order"
         verdict += f", confidence {added['confidence']:.2f}"

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import naon
-from naon.errors import NaonError, UsageError
+from naon.errors import NaonError, UsageError, naming_flags
 from naon_cli.terminal import say
 
 # Each module has a function `command`. Only the one that runs is imported.
@@ -68,7 +68,8 @@ def _run(app: typer.Typer, program: str) -> NoReturn:
     # Imports and records make many objects and few cycles, so frequent collections only cost.
     gc.set_threshold(50_000)
     try:
-        app(_spread(sys.argv[1:]), prog_name=program)
+        with naming_flags():
+            app(_spread(sys.argv[1:]), prog_name=program)
     except NaonError as error:
         say(f"error: {error}")
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,10 +1,9 @@
 """`naon order`, which is also `naon-order`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from naon.jobs.job import Task
 from naon.options import MAX_SENTENCES
 from naon_cli import options
 from naon_cli.corpus_command import corpus_command
@@ -22,11 +21,15 @@ def command(
     max_sentences: Annotated[
         int, Option(min=1, metavar="N", help="A longer document is an error.")
     ] = MAX_SENTENCES,
-) -> Task:
+) -> dict[str, Any]:
     """Put each document's sentences in order.
 
     A record holds its document in "sentences" (a list) or "text". It comes back as it was, with
     the result under "naon".
     """
-    chosen = {"decoder": decoder, "keep_first": keep_first, "keep_last": keep_last}
-    return Task("order", {**chosen, "max_sentences": max_sentences})
+    from naon.tasks.order import OrderTask
+
+    task = OrderTask(
+        decoder=decoder, keep_first=keep_first, keep_last=keep_last, max_sentences=max_sentences
+    )
+    return {"task": task}

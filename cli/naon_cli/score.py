@@ -1,10 +1,9 @@
 """`naon score`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from naon.jobs.job import Task
 from naon_cli.corpus_command import corpus_command
 
 
@@ -26,9 +25,11 @@ def command(
             help="Read only N windows of eight sentences, evenly spread: quicker, and rougher.",
         ),
     ] = None,
-) -> Task:
+) -> dict[str, Any]:
     """Say how well each document reads in the order given.
 
     The score runs from 0 to 1. It judges the order of the sentences, not their truth or style.
     """
-    return Task("score", {"max_windows": max_windows}, min_score, rejects)
+    from naon.tasks.score import ScoreTask
+
+    return {"task": ScoreTask(max_windows=max_windows), "min_score": min_score, "rejects": rejects}

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -57,15 +57,7 @@ def check_servers(engine: Engine) -> Iterator[Checked]:
 
 def _check(address: Address, engine: Engine) -> Checked:
     """Send each reference alone and all in one batch. Raises `NaonError` for a wrong answer."""
-    backend = RemoteBackend(
-        [address],
-        server_model=engine.server_model,
-        headers=engine.headers,
-        ca_file=None if engine.ca_file is None else str(engine.ca_file),
-        timeout=engine.timeout,
-        retry_for=0,
-        strict=True,
-    )
+    backend = RemoteBackend([address], strict=True, **replace(engine, retry_for=0).connection)
     url, export = address.label, backend.export
     groups = [export.references, *([reference] for reference in export.references)]
     # Twice, to reach more than one instance of each model.

@@ -17,7 +17,7 @@ from naon.backends.reasons import error_reason
 from naon.backends.remote import wire
 from naon.errors import DocumentError, NaonError
 from naon.results import Ordering
-from naon.tasks.order import OrderOptions, order_documents
+from naon.tasks.order import OrderTask
 from naon.tasks.pipeline import Pipeline
 
 
@@ -84,11 +84,12 @@ class TritonPythonModel:
         asked = [_documents(request) for request in requests]
         try:
             self._pipeline = self._pipeline or Pipeline(_InServer(self._name, self._version))
-            documents = [document for rows in asked for document in rows]
-            results = iter(list(order_documents(self._pipeline, documents, OrderOptions())))
+            task = OrderTask()
+            documents = [task.document(sentences, None) for rows in asked for sentences in rows]
+            results = iter([result for _, result in self._pipeline.run(task, documents)])
         except NaonError as error:
             return [_failed(error, pb_utils.TritonError.UNAVAILABLE) for _ in requests]
-        fingerprint = self._pipeline.backend.manifest.fingerprint
+        fingerprint = self._pipeline.manifest.fingerprint
         return [_response(list(islice(results, len(rows))), fingerprint) for rows in asked]
 
 

@@ -8,7 +8,7 @@ from naon.corpus.choices import DEFAULT_READING, Reading
 from naon.corpus.reading import read_records, require_field
 from naon.corpus.sources import find_sources
 from naon.errors import DocumentError, NaonError
-from naon.text.document import to_sentences
+from naon.text.document import split_content
 
 _ID_FIELDS = ("id", "storyid", "InputStoryid")
 
@@ -37,7 +37,7 @@ def read_passages(path: str, reading: Reading = DEFAULT_READING) -> Iterator[Pas
             try:
                 if record.error:
                     raise DocumentError(record.error)
-                sentences = to_sentences(record.document, reading.unit).sentences
+                sentences, _ = split_content(record.document, reading.unit)
             except DocumentError as error:
                 raise NaonError(f"{record.file}:{record.line}: {error}") from None
             ids = (record.fields[name] for name in _ID_FIELDS if name in record.fields)

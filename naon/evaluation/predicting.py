@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from naon.engine import Engine
 from naon.errors import DocumentError, NaonError
 from naon.evaluation.trials import Prediction, Progress, Run, Trial, answered, twins
+from naon.manifest import Manifest
 from naon.matching import POSITION, Floats
 from naon.options import Decoder
 from naon.tasks.order import decode_orders
-from naon.tasks.pipeline import Pipeline, Request
+from naon.tasks.task import Excerpt, WholeDocumentTask
+from naon.text.document import Document
 
 
 def run_model(
@@ -24,14 +26,17 @@ def run_model(
 ) -> Run:
     """The time covers tokenizing, the model and matching, after one document to warm up."""
     source = f"{engine.server_model} on Triton" if engine.server else engine.model or "default"
-    with engine.open() as orderer:
-        pipeline, manifest = orderer._pipeline, orderer._pipeline.backend.manifest
+    with engine.open() as pipeline:
+        manifest = pipeline.manifest
         chosen = decoder or manifest.decoder
-        list(_answers(pipeline, trials[:1], chosen, False))
+        task = _Predicting(decoder=chosen, keep_positions=keep_positions)
+        list(pipeline.run(task, [Document(trials[0].shown, trials[0])]))
         answers: list[Prediction] = []
         start = time.perf_counter()
-        for request in _answers(pipeline, trials, chosen, keep_positions):
-            answers.append(_prediction(request, len(answers)))
+        for trial, result in pipeline.run(task, (Document(one.shown, one) for one in trials)):
+            if isinstance(result, DocumentError):
+                raise NaonError(f"document {trial.id or len(answers) + 1}: {result}")
+            answers.append(result)
             progress(source, len(answers), len(trials))
         seconds = time.perf_counter() - start
     details = {"system": manifest.system, "fingerprint": manifest.fingerprint, "decoder": chosen}
@@ -45,35 +50,31 @@ def repeats(choices: Sequence[int], sentences: Sequence[str]) -> int:
     return int((chosen - copies).clip(min=0).sum())
 
 
-def _answers(
-    pipeline: Pipeline, trials: Sequence[Trial], decoder: str, keep_positions: bool
-) -> Iterator[Request[Trial]]:
-    manifest = pipeline.backend.manifest
+@dataclass(frozen=True, kw_only=True)
+class _Predicting(WholeDocumentTask[Prediction]):
+    """For documents whose tag is their `Trial`."""
 
-    def decode(scores: Floats, requests: list[Request[Trial]]) -> Iterator[Prediction]:
-        orders, confidences = decode_orders(manifest, scores, decoder)
-        for request, position, order, confidence in zip(
-            requests, scores[:, POSITION], orders, confidences.tolist(), strict=True
+    decoder: str
+    keep_positions: bool
+
+    def decode(
+        self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
+    ) -> Iterator[Prediction]:
+        orders, confidences = decode_orders(manifest, scores, self.decoder)
+        for excerpt, position, order, confidence in zip(
+            excerpts, scores[:, POSITION], orders, confidences.tolist(), strict=True
         ):
-            trial = request.tag
-            truth = np.array(trial.shuffle)[request.ranks]
+            trial: Trial = excerpt.document.tag
+            truth = np.array(trial.shuffle)[excerpt.ranks]
             repeated, heat = None, None
             if manifest.positions:
                 repeated = repeats(truth[position.argmax(axis=1)].tolist(), trial.sentences)
-                if keep_positions:
+                if self.keep_positions:
                     heat = np.exp(position[:, truth.argsort()]).astype(np.float16)
             yield replace(
                 answered(trial, truth[order].tolist()),
                 confidence=confidence,
                 repeats=repeated,
-                truncated=len(request.truncated),
+                truncated=len(excerpt.truncated),
                 positions=heat,
             )
-
-    return pipeline.run((Request(trial, trial.shown) for trial in trials), decode)
-
-
-def _prediction(request: Request[Trial], index: int) -> Prediction:
-    if isinstance(request.answer, DocumentError):
-        raise NaonError(f"document {request.tag.id or index + 1}: {request.answer}")
-    return request.answer

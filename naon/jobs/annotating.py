@@ -1,20 +1,18 @@
 """Records → records with their results, in order and in bounded memory."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
-from naon.corpus.records import MIB, Record
-from naon.errors import DocumentError, NaonError
+from naon.corpus.records import Record
+from naon.errors import DocumentError, NaonError, TooLongError
 from naon.jobs.job import Job
+from naon.jobs.schema import ERROR_KEYS
 
 if TYPE_CHECKING:
-    from naon.orderer import Orderer
-
-# The orderer bounds the documents that it reads ahead, but not the fields around them.
-MAX_WAITING_BYTES = 16 * MIB
-_ERROR_KEYS = ("error", "file", "line", "raw")
+    from naon.tasks.pipeline import Pipeline
+    from naon.text.document import Document
 
 
 @dataclass(slots=True)
@@ -29,14 +27,20 @@ class Outcome:
         earlier = self.record.fields.get(output_field)
         if self.error is not None or not earlier:
             return set()
-        ordered, error = "order" in self.added, earlier.get("error")
+        ordered = "order" in self.added
         # A document too long to order can be scored, and is still not ordered.
-        mended = error and (ordered or "--max-sentences" not in str(error))
-        return {"text" if ordered else "weakest_span", *(_ERROR_KEYS if mended else ())}
+        mended = earlier.get("error") and (ordered or not _too_long(earlier))
+        return {"text" if ordered else "weakest_span", *(ERROR_KEYS if mended else ())}
 
     def merged(self, output_field: str) -> dict[str, Any]:
         earlier, gone = self.record.fields.get(output_field, {}), self.outdated(output_field)
         return {key: value for key, value in earlier.items() if key not in gone} | self.added
+
+
+def _too_long(stored: dict[str, Any]) -> bool:
+    # Release 0.1.0 wrote no `limit`, and always these words.
+    first_release = str(stored["error"]).endswith("--max-sentences raises it")
+    return stored.get("limit") is not None or first_release
 
 
 def earlier_error(record: Record, output_field: str) -> str | None:
@@ -55,44 +59,30 @@ def check_output_field(record: Record, output_field: str) -> None:
         )
 
 
-def annotate(
-    records: Iterator[Record], job: Job, orderer: "Orderer", pause: Callable[[], None]
-) -> Iterator[Outcome]:
-    """Results come in bursts. `pause` is called after each, before the wait for the next."""
-    many = orderer.order_many if job.task.command == "order" else orderer.score_many
+def annotate(records: Iterable[Record], job: Job, pipeline: "Pipeline") -> Iterator[list[Outcome]]:
+    """Outcomes in bursts, with a wait after each."""
     keys = set(job.result_keys)
-    waiting: deque[Record] = deque()
-    held, delivered, exhausted = 0, False, False
 
-    def documents() -> Iterator[Any]:
-        nonlocal held, delivered, exhausted
-        while held < MAX_WAITING_BYTES:
-            if delivered:
-                delivered = False
-                pause()
-            if (record := next(records, None)) is None:
-                exhausted = True
-                return
-            check_output_field(record, job.output_field)
-            waiting.append(record)
-            held += record.size
-            yield () if record.error else record.document
+    def document(record: Record) -> "Document[Record]":
+        check_output_field(record, job.output_field)
+        return job.task.document(() if record.error else record.document, record, record.size)
 
-    while not exhausted:
-        for result in many(documents(), on_error="keep", unit=job.reading.unit, **job.task.options):
-            record = waiting.popleft()
-            held -= record.size
-            delivered = True
-            if record.error is None and not isinstance(result, DocumentError):
-                yield Outcome(record, {k: v for k, v in result.to_dict().items() if k in keys})
-            else:
-                yield _failed(record, record.error or str(result), job.output_field)
+    def outcome(record: Record, result: Any) -> Outcome:
+        if record.error is None and not isinstance(result, DocumentError):
+            added, error = result.to_dict(), None
+        elif error := earlier_error(record, job.output_field):
+            added = {}
+        else:
+            error = record.error or str(result)
+            added = _described(record, error, result)
+        return Outcome(record, {key: added[key] for key in added if key in keys}, error)
+
+    for burst in pipeline.bursts(job.task, map(document, records)):
+        yield list(starmap(outcome, burst))
 
 
-def _failed(record: Record, error: str, output_field: str) -> Outcome:
-    if earlier := earlier_error(record, output_field):
-        return Outcome(record, {}, earlier)
-    if record.unparsed is None:
-        return Outcome(record, {"error": error, "line": record.line}, error)
-    added = {"error": error, "file": record.file, "line": record.line, "raw": record.unparsed}
-    return Outcome(record, added, error)
+def _described(record: Record, error: str, result: object) -> dict[str, Any]:
+    if record.unparsed is not None:
+        return {"error": error, "file": record.file, "line": record.line, "raw": record.unparsed}
+    limit = {"limit": result.limit} if isinstance(result, TooLongError) else {}
+    return {"error": error, "line": record.line} | limit

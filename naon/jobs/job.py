@@ -1,16 +1,19 @@
 """What a run is asked to do, as a value that can be sent to another process. Quick to import."""
 
 import re
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
 
 from naon.corpus.choices import DEFAULT_READING, Reading
 from naon.engine import Engine
 from naon.errors import UsageError
-from naon.jobs.schema import RESULT_KEYS
+from naon.jobs.schema import result_types
 from naon.options import OnError
 
-_SETTINGS = ("output_field", "keep_fields", "on_error")
+if TYPE_CHECKING:
+    from naon.tasks.task import Task
+
+_SETTINGS = ("output_field", "keep_fields", "on_error", "min_score")
 
 
 @dataclass(frozen=True)
@@ -35,19 +38,8 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Task:
-    """The part of a job that differs between the two commands."""
-
-    command: Literal["order", "score"]
-    options: dict[str, Any] = field(default_factory=dict)
-    """Keyword arguments of `order_many` or `score_many`."""
-    min_score: float | None = None
-    rejects: str | None = None
-
-
-@dataclass(frozen=True)
 class Job:
-    task: Task
+    task: "Task[Any, Any]"
     inputs: list[str]
     engine: Engine
     reading: Reading = DEFAULT_READING
@@ -55,6 +47,8 @@ class Job:
     output_field: str = "naon"
     keep_fields: list[str] | None = None
     on_error: OnError = "keep"
+    min_score: float | None = None
+    rejects: str | None = None
     resume: bool = False
     overwrite: bool = False
     shard: Shard = Shard()
@@ -64,18 +58,18 @@ class Job:
     """For a resumed job, its `result_keys` when it began."""
 
     def __post_init__(self) -> None:
-        minimum = self.task.min_score
+        minimum = self.min_score
         mistakes = {
             "give --resume or --overwrite, not both": self.resume and self.overwrite,
             "--allow-new-model needs --resume": self.allow_new_model and not self.resume,
-            "--rejects needs --min-score": self.task.rejects and minimum is None,
+            "--rejects needs --min-score": self.rejects and minimum is None,
             "--min-score runs from 0 to 1": minimum is not None and not 0 <= minimum <= 1,
             "Ray Data can't use a ray:// address; give the head's host:port": "://"
             in (self.ray or ""),
             "--output-field needs a name": not self.output_field,
             "standard input can be read only once; give one -": self.inputs.count("-") > 1,
             "a path is empty; is a shell variable unset?": ""
-            in [*self.inputs, self.output, self.task.rejects],
+            in [*self.inputs, self.output, self.rejects],
         }
         for message, made in mistakes.items():
             if made:
@@ -83,27 +77,22 @@ class Job:
 
     @property
     def result_keys(self) -> tuple[str, ...]:
-        return self.begun_with_keys or RESULT_KEYS[self.task.command]
+        return self.begun_with_keys or tuple(result_types(self.task.result_type))
 
     @property
     def default_settings(self) -> dict[str, Any]:
         """`settings` with no option given, which is how a job ran before an option existed."""
-        from naon.tasks.order import OrderOptions
-        from naon.tasks.score import ScoreOptions
-
-        options = OrderOptions() if self.task.command == "order" else ScoreOptions()
-        return Job(Task(self.task.command, asdict(options)), [], Engine()).settings
+        return Job(type(self.task)(), [], Engine()).settings
 
     @property
     def settings(self) -> dict[str, Any]:
         """All that affects results but the inputs and the model, by the name a user knows."""
-        options = self.task.options | {
-            "min_score": self.task.min_score,
-            "rejects": self.task.rejects and self.task.rejects.rstrip("/"),
+        options = asdict(self.task) | {
+            "rejects": self.rejects and self.rejects.rstrip("/"),
             "precision": self.engine.precision,
             "shard": f"{self.shard.index}/{self.shard.count}",
             "ray": self.ray is not None,
         }
         options |= asdict(self.reading) | {name: getattr(self, name) for name in _SETTINGS}
         flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
-        return {"the command": self.task.command} | flags
+        return {"the command": self.task.name} | flags

@@ -8,7 +8,8 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
-from typing import Any, BinaryIO
+from types import UnionType
+from typing import Any, BinaryIO, get_args, get_origin
 
 from naon.corpus import files
 from naon.corpus.json_records import LENIENT
@@ -18,29 +19,25 @@ from naon.corpus.sources import Source
 from naon.errors import NaonError
 from naon.jobs.annotating import Outcome
 from naon.jobs.job import Job
+from naon.jobs.schema import result_types
 
 _ROW_GROUP_BYTES = 32 * MIB
-_RESULT_TYPES = {
-    "order": pa.list_(pa.int64()),
-    "sentences": pa.list_(pa.string()),
-    "confidence": pa.float64(),
-    "text": pa.string(),
-    "score": pa.float64(),
-    "weakest": pa.int64(),
-    "weakest_span": pa.list_(pa.int64()),
-    "truncated": pa.int64(),
-    "error": pa.string(),
-    "file": pa.string(),
-    "line": pa.int64(),
-    "raw": pa.string(),
-}
+_SCALARS = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}
+
+
+def _arrow_type(hint: Any) -> Any:
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    inner = _arrow_type(get_args(hint)[0])
+    return inner if get_origin(hint) is UnionType else pa.list_(inner)
 
 
 class Parquet:
     def __init__(self, path: str, job: Job, sources: Sequence[Source]) -> None:
         self._path, self._sources = path, sources
         self._key, self._keep = job.output_field, job.keep_fields
-        self._types = {key: _RESULT_TYPES[key] for key in job.result_keys}
+        hints = result_types(job.task.result_type)
+        self._types = {key: _arrow_type(hints[key]) for key in job.result_keys}
         self._schema: Any = None
 
     @contextmanager

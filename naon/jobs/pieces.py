@@ -22,7 +22,7 @@ from naon.jobs.tally import BINS, Meter, Tally
 from naon.text.language import is_english
 
 if TYPE_CHECKING:
-    from naon.orderer import Orderer
+    from naon.tasks.pipeline import Pipeline
 
 MAX_PENDING_BYTES = 8 * MIB
 # A part is a file or a request of its own, so it is left to fill for this long.
@@ -68,7 +68,7 @@ def last_checkpoint(state: State, sinks: list[Sink]) -> Checkpoint:
 def run_piece(
     piece: Piece,
     job: Job,
-    orderer: "Orderer",
+    pipeline: "Pipeline",
     state: State,
     sinks: list[Sink],
     meter: Meter,
@@ -91,8 +91,10 @@ def run_piece(
         sink.rewind(place, start.done)
     if not start.done:
         try:
-            for outcome in annotate(records, job, orderer, writer.pause):
-                writer.add(outcome)
+            for burst in annotate(records, job, pipeline):
+                for outcome in burst:
+                    writer.add(outcome)
+                writer.pause()
         except NaonError:
             with suppress(NaonError):
                 writer.commit()
@@ -144,9 +146,6 @@ class _Writer:
         self._failure: Exception | None = None
 
     def add(self, outcome: Outcome) -> None:
-        # The orderer delivers what it has before it passes on a failure in `pause`.
-        if self._failure:
-            raise self._failure
         job, tally, record = self._job, self.tally, outcome.record
         destination: int | None = 0
         if outcome.error is not None:
@@ -162,9 +161,9 @@ class _Writer:
                 self._vote(record.document)
             if (score := outcome.added.get("score")) is not None:
                 tally.histogram[min(int(score * BINS), BINS - 1)] += 1
-                if score < (job.task.min_score or 0):
+                if score < (job.min_score or 0):
                     tally.dropped += 1
-                    destination = 1 if job.task.rejects else None
+                    destination = 1 if job.rejects else None
         tally.documents += 1
         self._checksum = _checksum(record, self._checksum)
         if destination is not None:
@@ -200,9 +199,9 @@ class _Writer:
         self._committed = time.monotonic()
 
 
-def run_in_folder(piece: Piece, job: Job, orderer: "Orderer", meter: Meter) -> Tally:
+def run_in_folder(piece: Piece, job: Job, pipeline: "Pipeline", meter: Meter) -> Tally:
     """For a piece whose folder's own state has vouched for the inputs, options and model."""
     # A worker that Ray has given up for dead may take a moment to go.
     with locked(piece.state, str(piece.output), wait=True):
         state = load_state(piece.state) or State(piece.state)
-        return run_piece(piece, job, orderer, state, open_sinks(piece, job), meter)
+        return run_piece(piece, job, pipeline, state, open_sinks(piece, job), meter)

@@ -55,7 +55,7 @@ class JobPlan:
 def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
     """It refuses outputs that clash with the inputs or each other, and writes nothing."""
     output = None if job.output == "-" else _plain(job.output)
-    rejects = _plain(job.task.rejects)
+    rejects = _plain(job.rejects)
     mirrored = output is not None and _names_folder(output)
     written = [path for path in (output, rejects) if path]
     earlier = output and files.exists(f"{output}/.naon" if mirrored else f"{output}.resume")

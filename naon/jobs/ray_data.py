@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from naon.corpus import files
-from naon.errors import NaonError
+from naon.errors import NaonError, naming_flags
 from naon.jobs.job import Job
 from naon.jobs.pieces import last_checkpoint, open_sinks, run_in_folder
 from naon.jobs.planning import Piece
@@ -24,15 +24,16 @@ class PieceWorker:
     def __init__(self, job: Job, fingerprint: str, marker: str) -> None:
         """`marker` is a file that every node must see, or its output would stay on that node."""
         self._job, self._fingerprint, self._marker = job, fingerprint, marker
-        self._orderer: Any = None
+        self._pipeline: Any = None
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
         piece, meter = pickle.loads(row["piece"]), Meter()
         # A failure goes back as a value, which keeps its one line free of Ray's traceback.
         try:
-            self._open()
-            meter.hardware.add(self._orderer._pipeline.backend.hardware)
-            result: Tally | NaonError = run_in_folder(piece, self._job, self._orderer, meter)
+            with naming_flags():
+                self._open()
+                meter.hardware.add(self._pipeline.backend.hardware)
+                result: Tally | NaonError = run_in_folder(piece, self._job, self._pipeline, meter)
         except NaonError as error:
             result = NaonError(str(error))
         return {
@@ -40,11 +41,11 @@ class PieceWorker:
         }
 
     def _open(self) -> None:
-        if self._orderer is None:
+        if self._pipeline is None:
             if not files.exists(self._marker):
                 raise NaonError(f"a Ray node can't see {self._job.output}; use shared storage")
-            self._orderer = self._job.engine.open()
-        if self._orderer.fingerprint != self._fingerprint:
+            self._pipeline = self._job.engine.open()
+        if self._pipeline.manifest.fingerprint != self._fingerprint:
             raise NaonError("a Ray node has another model than this machine; install the same")
 
 

@@ -42,7 +42,7 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
     header = JobIdentity(job.settings, stamp_inputs(plan.sources) if plan.state else [])
     # Once before the lock, so that a refused run leaves nothing behind.
     if begun := _state_to_resume(job, plan, header):
-        keys = begun.header.result_keys or FIRST_RESULT_KEYS[job.task.command]
+        keys = begun.header.result_keys or FIRST_RESULT_KEYS[job.task.name]
         job = replace(job, begun_with_keys=tuple(keys))
     header = replace(header, result_keys=list(job.result_keys))
     sinks = open_sinks(plan.pieces[0], job, show)
@@ -55,21 +55,21 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
     engine = job.engine
     if job.ray and not engine.server:
         engine = replace(engine, device="cpu", precision="fp32", workers=1)
-    with locked(plan.state, str(job.output)), engine.open() as orderer:
-        state = _settle_state(job, plan, replace(header, model=orderer.fingerprint))
+    with locked(plan.state, str(job.output)), engine.open() as pipeline:
+        state = _settle_state(job, plan, replace(header, model=pipeline.manifest.fingerprint))
         meter.started = time.monotonic()
         if not job.ray:
-            meter.hardware.add(orderer._pipeline.backend.hardware)
+            meter.hardware.add(pipeline.backend.hardware)
         if job.ray:
             from naon.jobs.ray_data import run_on_ray
 
-            run_on_ray(job, plan.pieces, orderer.fingerprint, meter, str(plan.state))
+            run_on_ray(job, plan.pieces, pipeline.manifest.fingerprint, meter, str(plan.state))
         elif plan.folder:
             for piece in plan.pieces:
-                meter.settle(run_in_folder(piece, job, orderer, meter))
+                meter.settle(run_in_folder(piece, job, pipeline, meter))
         else:
             reader = (records, damaged)
-            meter.settle(run_piece(plan.pieces[0], job, orderer, state, sinks, meter, reader))
+            meter.settle(run_piece(plan.pieces[0], job, pipeline, state, sinks, meter, reader))
     meter.check_language(final=True)
     return meter.tally
 
@@ -125,7 +125,7 @@ def _earlier_outputs(job: Job, plan: JobPlan) -> list[str]:
     with suppress(NaonError):
         if plan.folder and (state := load_state(plan.state)):
             names = (state.header.outputs.get(source.name, []) for source in plan.sources)
-            folders = list(filter(None, (job.output, job.task.rejects)))
+            folders = list(filter(None, (job.output, job.rejects)))
             return [posixpath.join(top, name) for name in chain(*names) for top in folders]
     return []
 

@@ -1,41 +1,84 @@
-"""Documents → their orders."""
+"""What order do a document's sentences belong in?"""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, zip_longest
+from typing import Any
 
 import numpy as np
 
-from naon.errors import DocumentError, UsageError
+from naon.errors import UsageError, option
 from naon.manifest import Manifest
 from naon.matching import Floats, Orders
 from naon.matching.calibration import confidence_features, sigmoid
 from naon.matching.decoders import match
-from naon.options import MAX_SENTENCES, Decoder, Unit, check_choice, check_positive
+from naon.options import MAX_SENTENCES, Decoder, check_choice, check_positive
 from naon.results import Ordering
-from naon.tasks.pipeline import Pipeline, Request, input_positions
-from naon.text.document import Sentences, to_sentences
-from naon.text.splitting import SEPARATORS
+from naon.tasks.task import Excerpt, Task, given_orders
+from naon.text.document import Constraints, Document
+from naon.text.splitting import SEPARATORS, Span
 
-_Request = Request[Sentences | DocumentError]
+_Found = tuple[list[int], float, int]
+"""An order, its confidence, and how many sentences were cut."""
 
 
 @dataclass(frozen=True)
-class OrderOptions:
-    unit: Unit = "sentence"
+class OrderTask(Task[_Found, Ordering]):
+    name = "order"
+    result_type = Ordering
+
     decoder: Decoder | None = None
     keep_first: bool = False
     keep_last: bool = False
     max_sentences: int = MAX_SENTENCES
 
     def __post_init__(self) -> None:
-        check_choice("unit", self.unit, Unit)
-        check_positive("max_sentences", self.max_sentences)
+        super().__post_init__()
+        check_positive(option("max_sentences"), self.max_sentences)
         for name in ("keep_first", "keep_last"):
             if (value := getattr(self, name)) not in (True, False):
                 raise UsageError(f"{name} is {value!r}; it must be True or False")
         if self.decoder is not None:
             check_choice("decoder", self.decoder, Decoder)
+
+    @property
+    def limit(self) -> int:
+        return self.max_sentences
+
+    @property
+    def constraints(self) -> Constraints:
+        return Constraints(self.keep_first, self.keep_last)
+
+    def requests(self, document: Document[Any]) -> list[Span]:
+        n, held = len(document.sentences), document.constraints
+        return [(0, n)] if n - held.keep_first - held.keep_last >= 2 else []
+
+    def decode(
+        self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
+    ) -> Iterator[_Found]:
+        held, given = excerpts[0].document.constraints, given_orders(excerpts)
+        first = given[:, 0] if held.keep_first else None
+        last = given[:, -1] if held.keep_last else None
+        orders, confidences = decode_orders(manifest, scores, self.decoder, first, last)
+        for excerpt, order, confidence in zip(
+            excerpts, orders.tolist(), confidences.tolist(), strict=True
+        ):
+            yield [excerpt.ranks[rank] for rank in order], confidence, len(excerpt.truncated)
+
+    def result(self, document: Document[Any], parts: list[_Found]) -> Ordering:
+        unmoved = list(range(len(document.sentences))), 1.0, 0
+        order, confidence, truncated = parts[0] if parts else unmoved
+        sentences = [document.sentences[index] for index in order]
+        text = None if document.text is None else self._joined(sentences, document)
+        return Ordering(order, sentences, confidence, text, truncated)
+
+    def _joined(self, sentences: list[str], document: Document[Any]) -> str:
+        """A held title or closing line keeps the break that set it apart."""
+        gaps, held = [SEPARATORS[self.unit]] * (len(sentences) - 1), document.constraints
+        for kept, index in ((held.keep_first, 0), (held.keep_last, len(gaps) - 1)):
+            if kept and gaps and (gap := document.gap_after(index)).splitlines() not in ([], [gap]):
+                gaps[index] = gap
+        return "".join(chain.from_iterable(zip_longest(sentences, gaps, fillvalue="")))
 
 
 def decode_orders(
@@ -49,53 +92,3 @@ def decode_orders(
     orders = match(scores, decoder or manifest.decoder, first, last)
     features = confidence_features(scores, orders, first is not None, last is not None)
     return orders, sigmoid(features @ np.array(manifest.calibration.confidence)).round(4)
-
-
-def order_documents(
-    pipeline: Pipeline, documents: Iterable[object], options: OrderOptions
-) -> Iterator[Ordering | DocumentError]:
-    manifest = pipeline.backend.manifest
-
-    def decode(scores: Floats, requests: list[_Request]) -> Iterator[tuple[list[int], float]]:
-        rank = input_positions(requests)
-        first = rank[:, 0] if options.keep_first else None
-        last = rank[:, -1] if options.keep_last else None
-        orders, confidences = decode_orders(manifest, scores, options.decoder, first, last)
-        for request, order, confidence in zip(
-            requests, orders.tolist(), confidences.tolist(), strict=True
-        ):
-            yield [request.ranks[sentence] for sentence in order], confidence
-
-    for request in pipeline.run((_request(document, options) for document in documents), decode):
-        yield _result(request, options)
-
-
-def _request(document: object, options: OrderOptions) -> _Request:
-    try:
-        found = to_sentences(document, options.unit, options.max_sentences)
-    except DocumentError as error:
-        return Request(error.with_traceback(None))
-    if len(found.sentences) - options.keep_first - options.keep_last < 2:
-        return Request(found, held=sum(map(len, found.sentences)))
-    return Request(found, found.sentences)
-
-
-def _result(request: _Request, options: OrderOptions) -> Ordering | DocumentError:
-    found = request.tag
-    if isinstance(found, DocumentError):
-        return found
-    if isinstance(request.answer, DocumentError):
-        return request.answer
-    order, confidence = request.answer or (list(range(len(found.sentences))), 1.0)
-    sentences = [found.sentences[index] for index in order]
-    text = None if found.spans is None else _joined(sentences, found, options)
-    return Ordering(order, sentences, confidence, text, len(request.truncated))
-
-
-def _joined(sentences: list[str], found: Sentences, options: OrderOptions) -> str:
-    """A held title or closing line keeps the break that set it apart."""
-    gaps = [SEPARATORS[options.unit]] * (len(sentences) - 1)
-    for held, index in ((options.keep_first, 0), (options.keep_last, len(gaps) - 1)):
-        if held and gaps and (gap := found.gap_after(index)).splitlines() not in ([], [gap]):
-            gaps[index] = gap
-    return "".join(chain.from_iterable(zip_longest(sentences, gaps, fillvalue="")))

@@ -1,163 +1,210 @@
-"""Requests → score matrices → results, lazily and in input order.
+"""Documents → requests → score matrices → results, lazily and in input order.
 
-Requests are taken a window at a time. A window is tokenized, sorted by length and handed to the
-back end in batches; the next window is prepared while those run.
+Requests are taken a round at a time. A round is tokenized, sorted by length and handed to the
+back end in batches; the next round is prepared while those run.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass
+from typing import Generic, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from naon.backends.batching import group_by_length, pad
 from naon.backends.protocol import Backend, BatchError
-from naon.errors import DocumentError
-from naon.matching import Floats, Orders
+from naon.errors import DocumentError, option
+from naon.matching import Floats
+from naon.tasks.task import Excerpt, Part, Result, Tag, Task
+from naon.text.document import Constraints, Document
 from naon.text.tokenizing import Tokens, normalise
 
-# A window starts small, so that the first result comes soon, and doubles up to this size.
-FIRST_WINDOW_CHARACTERS = 4_000
-MAX_WINDOW_CHARACTERS = 1_000_000
-# Every request counts for this much at least, which bounds a window of empty ones.
+# A round starts small, so that the first result comes soon, and doubles up to this size.
+FIRST_ROUND_CHARACTERS = 4_000
+MAX_ROUND_CHARACTERS = 1_000_000
+# What a round's documents and their tags may hold in memory, read or not.
+MAX_ROUND_BYTES = 8 << 20
+# Every request counts for this much at least, which bounds a round of empty ones.
 _REQUEST_CHARACTERS = 200
 
-Tag = TypeVar("Tag")
 
-
-@dataclass
-class Request(Generic[Tag]):
+@dataclass(frozen=True, slots=True)
+class _Request(Generic[Tag]):
     """One pass through the model, or with no sentences, a place held in the stream."""
 
-    tag: Tag
-    sentences: list[str] = field(default_factory=list)
-    held: int = 0
-    """Characters that the tag keeps in memory besides the sentences."""
-
-    # The pipeline fills in the rest.
-    ranks: list[int] = field(default_factory=list)
-    """The model reads sentences sorted by content; this is the input index of each."""
-    texts: list[str] = field(default_factory=list)
-    """The sentences, normalised, in input order."""
-    truncated: list[int] = field(default_factory=list)
-    """Input indices of the sentences that were cut."""
-    answer: Any = None
-    """What `decode` gave for it, or a `DocumentError`."""
+    document: Document[Tag]
+    start: int
+    sentences: list[str]
+    last: bool
+    """Whether it is its document's last."""
 
 
-Decode = Callable[[Floats, list[Request[Tag]]], Iterable[Any]]
-"""Gives an answer for each of some equally long requests. Their scores number sentences by rank."""
+@dataclass(frozen=True)
+class _Sent:
+    """One batch. Each row is a request's index in its round, its excerpt and its tokens."""
 
-_Sent = tuple[list[Request[Any]], list[Tokens], Future[NDArray[np.float32]]]
-
-
-def input_positions(requests: list[Request[Tag]]) -> Orders:
-    """For equally long requests, the rank of each input sentence: [requests, n]."""
-    return np.argsort(np.array([request.ranks for request in requests]), axis=1)
+    rows: list[tuple[int, Excerpt, Tokens]]
+    scores: Future[NDArray[np.float32]]
 
 
 class Pipeline:
+    """Safe to share between threads."""
+
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
+        self.manifest = backend.manifest
         self._tokenizer = backend.manifest.sentence_tokenizer()
 
-    def run(self, requests: Iterable[Request[Tag]], decode: Decode[Tag]) -> Iterator[Request[Tag]]:
-        """The same requests, answered. If `requests` raises, those before it come out first."""
-        pending: list[tuple[list[Request[Tag]], list[_Sent]]] = []
-        failure: list[Exception] = []
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.backend.close()
+
+    def run(
+        self, task: Task[Part, Result], documents: Iterable[Document[Tag]]
+    ) -> Iterator[tuple[Tag, Result | DocumentError]]:
+        """Each document's tag and result. If `documents` raises, those before it come out first."""
+        for burst in self.bursts(task, documents):
+            yield from burst
+
+    def bursts(
+        self, task: Task[Part, Result], documents: Iterable[Document[Tag]]
+    ) -> Iterator[list[tuple[Tag, Result | DocumentError]]]:
+        """The same, in lists of those that are ready at once. A wait follows each."""
+        parts: list[Part] = []
+        error: DocumentError | None = None
+        for requests, sent in self._one_ahead(_rounds(_requests(task, documents))):
+            answers, burst = self._decode(task, sent), []
+            for index, request in enumerate(requests):
+                if request.sentences:
+                    if isinstance(answer := answers[index], DocumentError):
+                        error = answer
+                    else:
+                        parts.append(answer)
+                if request.last:
+                    document = request.document
+                    result = document.error or error or task.result(document, parts)
+                    burst.append((document.tag, result))
+                    parts, error = [], None
+            yield burst
+
+    def _one_ahead(
+        self, rounds: Iterator[list[_Request[Tag]]]
+    ) -> Iterator[tuple[list[_Request[Tag]], list[_Sent]]]:
+        """Each round with its batches, once the next round has been sent too."""
+        pending: list[tuple[list[_Request[Tag]], list[_Sent]]] = []
         try:
-            for window in _windows(requests, failure):
-                pending.append((window, self._send(window)))
+            while True:
+                try:
+                    requests = next(rounds, None)
+                except Exception:
+                    yield from pending
+                    raise
+                if requests is None:
+                    yield from pending
+                    return
+                pending.append((requests, self._send(requests)))
                 if len(pending) > 1:
-                    yield from self._receive(*pending[0], decode)
+                    yield pending[0]
                     del pending[0]
-            if pending:
-                yield from self._receive(*pending[0], decode)
         finally:
             for _, sent in pending:
-                for _, _, future in sent:
-                    future.cancel()
-        if failure:
-            raise failure[0]
+                for batch in sent:
+                    batch.scores.cancel()
 
-    def _send(self, window: list[Request[Tag]]) -> list[_Sent]:
-        asking = [request for request in window if request.sentences]
-        for request in asking:
-            request.texts = texts = list(map(normalise, request.sentences))
-            # Sorted by content, every shuffle of a document is the same input, to the last bit.
-            keys = list(zip(texts, request.sentences, strict=True))
-            request.ranks = sorted(range(len(keys)), key=keys.__getitem__)
-        tokens = self._tokenizer.encode([[r.texts[i] for i in r.ranks] for r in asking])
-        for request, document in zip(asking, tokens, strict=True):
-            request.truncated = [request.ranks[rank] for rank in document.truncated]
+    def _send(self, requests: list[_Request[Tag]]) -> list[_Sent]:
+        asking = [
+            (index, one, *_ranked(one)) for index, one in enumerate(requests) if one.sentences
+        ]
+        tokens = self._tokenizer.encode([[texts[i] for i in ranks] for *_, texts, ranks in asking])
+        rows = []
+        for (index, request, texts, ranks), read in zip(asking, tokens, strict=True):
+            cut = [ranks[rank] for rank in read.truncated]
+            rows.append((index, Excerpt(request.document, request.start, texts, ranks, cut), read))
         groups = list(group_by_length(tokens, self.backend.batch_tokens))
         # The longest go first, so that workers finish together.
-        return [
-            self._submit([asking[i] for i in group], [tokens[i] for i in group])
-            for group in reversed(groups)
-        ]
+        return [self._submit([rows[i] for i in group]) for group in reversed(groups)]
 
-    def _submit(self, requests: list[Request[Tag]], tokens: list[Tokens]) -> _Sent:
-        return requests, tokens, self.backend.submit(pad(tokens))
+    def _submit(self, rows: list[tuple[int, Excerpt, Tokens]]) -> _Sent:
+        return _Sent(rows, self.backend.submit(pad([tokens for *_, tokens in rows])))
 
-    def _receive(
-        self, window: list[Request[Tag]], sent: list[_Sent], decode: Decode[Tag]
-    ) -> list[Request[Tag]]:
-        by_length: dict[int, list[tuple[Request[Tag], Floats]]] = defaultdict(list)
+    def _decode(
+        self, task: Task[Part, Result], sent: list[_Sent]
+    ) -> dict[int, Part | DocumentError]:
+        """By index in the round."""
+        answers: dict[int, Part | DocumentError] = {}
+        alike: dict[tuple[int, Constraints], list[tuple[int, Excerpt, Floats]]] = defaultdict(list)
         for batch in sent:
-            for request, scores in self._scores(*batch):
-                by_length[len(request.sentences)].append((request, scores))
-        for n, group in by_length.items():
+            for index, excerpt, scores in self._receive(batch):
+                if isinstance(scores, DocumentError):
+                    answers[index] = scores
+                else:
+                    kind = len(excerpt.ranks), excerpt.document.constraints
+                    alike[kind].append((index, excerpt, scores))
+        for (n, _), group in alike.items():
             # Matching holds a few arrays of about 100 n cells for each document.
             step = max(1, 4096 // n)
             for first in range(0, len(group), step):
-                requests, matrices = zip(*group[first : first + step], strict=True)
-                answers = decode(np.stack(matrices), list(requests))
-                for request, answer in zip(requests, answers, strict=True):
-                    request.answer = answer
-        return window
+                indices, excerpts, matrices = zip(*group[first : first + step], strict=True)
+                parts = task.decode(self.manifest, np.stack(matrices), list(excerpts))
+                answers.update(zip(indices, parts, strict=True))
+        return answers
 
-    def _scores(
-        self,
-        requests: list[Request[Tag]],
-        tokens: list[Tokens],
-        future: Future[NDArray[np.float32]],
-    ) -> Iterator[tuple[Request[Tag], Floats]]:
+    def _receive(self, batch: _Sent) -> Iterator[tuple[int, Excerpt, Floats | DocumentError]]:
+        """A batch that fails is halved until the document at fault is alone."""
+        rows = batch.rows
         try:
-            scores = future.result()
+            scores = batch.scores.result()
         except BatchError as error:
-            if len(requests) == 1:
-                requests[0].answer = DocumentError(f"the model failed on this document: {error}")
+            if len(rows) == 1:
+                yield *rows[0][:2], DocumentError(f"the model failed on this document: {error}")
                 return
-            middle = len(requests) // 2
-            for half in (slice(0, middle), slice(middle, len(requests))):
-                yield from self._scores(*self._submit(requests[half], tokens[half]))
+            for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]):
+                yield from self._receive(self._submit(half))
             return
-        for request, matrices in zip(requests, scores, strict=True):
-            own = matrices[:, : len(request.sentences), : len(request.sentences)]
+        for (index, excerpt, _), padded in zip(rows, scores, strict=True):
+            own = padded[:, : len(excerpt.ranks), : len(excerpt.ranks)]
             if np.isnan(own).any():
-                request.answer = DocumentError("the model gave NaN; try --precision fp32")
+                advice = option("precision", "fp32")
+                yield index, excerpt, DocumentError(f"the model gave NaN; try {advice}")
             else:
-                yield request, own
+                yield index, excerpt, own
 
 
-def _windows(
-    requests: Iterable[Request[Tag]], failure: list[Exception]
-) -> Iterator[list[Request[Tag]]]:
-    window: list[Request[Tag]] = []
-    size, limit = 0, FIRST_WINDOW_CHARACTERS
+def _ranked(request: _Request[Tag]) -> tuple[list[str], list[int]]:
+    """Sorted by content, every shuffle of a document is the same input, to the last bit."""
+    texts = list(map(normalise, request.sentences))
+    keys = list(zip(texts, request.sentences, strict=True))
+    return texts, sorted(range(len(keys)), key=keys.__getitem__)
+
+
+def _requests(
+    task: Task[Part, Result], documents: Iterable[Document[Tag]]
+) -> Iterator[_Request[Tag]]:
+    for document in documents:
+        spans = (not document.error and task.requests(document)) or [(0, 0)]
+        for count, (start, end) in enumerate(spans, 1):
+            yield _Request(document, start, document.sentences[start:end], count == len(spans))
+
+
+def _rounds(requests: Iterable[_Request[Tag]]) -> Iterator[list[_Request[Tag]]]:
+    taken: list[_Request[Tag]] = []
+    size, held, limit = 0, 0, FIRST_ROUND_CHARACTERS
     try:
         for request in requests:
-            window.append(request)
+            taken.append(request)
             characters = sum(map(len, request.sentences)) + 4 * len(request.sentences) ** 2
-            size += max(characters + request.held, _REQUEST_CHARACTERS)
-            if size >= limit:
-                yield window
-                window, size, limit = [], 0, min(2 * limit, MAX_WINDOW_CHARACTERS)
-    except Exception as error:
-        failure.append(error)
-    if window:
-        yield window
+            size += max(characters, _REQUEST_CHARACTERS)
+            if request.last:
+                held += request.document.tag_bytes + sum(map(len, request.document.sentences))
+            if size >= limit or held >= MAX_ROUND_BYTES:
+                yield taken
+                taken, size, held, limit = [], 0, 0, min(2 * limit, MAX_ROUND_CHARACTERS)
+    except Exception:
+        yield taken
+        raise
+    if taken:
+        yield taken

@@ -1,43 +1,71 @@
-"""A caller's document, checked and split."""
+"""The value that a document travels as."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
-from naon.errors import DocumentError
+from naon.errors import DocumentError, TooLongError
 from naon.options import Unit
 from naon.text.splitting import Span, split
 
-Document = str | Sequence[str]
+Content = str | Sequence[str]
+"""A document as a caller gives it: text, or its sentences."""
+Tag = TypeVar("Tag", covariant=True)
 
 
 @dataclass(frozen=True)
-class Sentences:
+class Constraints:
+    """What is known of the true order."""
+
+    keep_first: bool = False
+    keep_last: bool = False
+
+
+@dataclass(frozen=True)
+class Document(Generic[Tag]):
     sentences: list[str]
-    spans: list[Span] | None = None
-    """Where each sentence lies in the text, if the document was one string."""
-    text: str = ""
+    tag: Tag
+    """Whatever the caller wants back beside the result, such as the record."""
+    tag_bytes: int = 0
+    text: str | None = None
+    """The text, if the document was one string."""
+    spans: Sequence[Span] = ()
+    """Where each sentence lies in it."""
+    constraints: Constraints = Constraints()
+    error: DocumentError | None = None
+    """Why there are no sentences. Such a document only keeps its place in the stream."""
 
     def gap_after(self, index: int) -> str:
-        """What lay between this sentence and the next, in a document that was one string."""
-        return self.text[self.spans[index][1] : self.spans[index + 1][0]] if self.spans else ""
+        """What lay between this sentence and the next in the text."""
+        return (self.text or "")[self.spans[index][1] : self.spans[index + 1][0]]
 
 
-def to_sentences(document: object, unit: Unit, limit: int | None = None) -> Sentences:
-    """Raises `DocumentError` for anything but text or a list of strings, or past `limit`."""
-    if isinstance(document, str):
-        spans = split(document, unit, limit)
-        found = Sentences([document[start:end] for start, end in spans], spans, document)
-    elif isinstance(document, Sequence | np.ndarray) and not isinstance(document, bytes):
-        found = Sentences(list(document))
+def split_content(
+    content: object, unit: Unit, limit: int | None = None
+) -> tuple[list[str], list[Span]]:
+    """Its sentences and, for a text, their spans. Raises `DocumentError` for anything else."""
+    if isinstance(content, str):
+        spans = split(content, unit, limit)
+        sentences = [content[start:end] for start, end in spans]
+    elif _is_list(content):
+        sentences, spans = list(content), []  # type: ignore[call-overload]
     else:
-        kind = "null" if document is None else type(document).__name__
-        raise DocumentError(f"a document is a string or a list of strings, not {kind}")
-    if limit is not None and len(found.sentences) > limit:
-        raise DocumentError(f"over the limit of {limit} sentences; --max-sentences raises it")
-    for index, sentence in enumerate(found.sentences):
+        raise DocumentError(f"a document is a string or a list of strings, not {_kind(content)}")
+    if limit is not None and len(sentences) > limit:
+        raise TooLongError(limit)
+    for index, sentence in enumerate(sentences):
         if not isinstance(sentence, str):
-            kind = "null" if sentence is None else type(sentence).__name__
-            raise DocumentError(f"sentence {index} is {kind}, not a string")
-    return found
+            raise DocumentError(f"sentence {index} is {_kind(sentence)}, not a string")
+    return sentences, spans
+
+
+def _is_list(content: object) -> bool:
+    if isinstance(content, np.ndarray):
+        return content.ndim > 0
+    return isinstance(content, Sequence) and not isinstance(content, bytes)
+
+
+def _kind(value: object) -> str:
+    return "null" if value is None else type(value).__name__

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from random import Random
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor
 from naon.backends.local.backend import LocalBackend
 from naon.backends.protocol import Backend
 from naon.errors import DocumentError
+from naon.manifest import Manifest
 from naon.matching import Floats, Orders
 from naon.matching.calibration import (
     Calibration,
@@ -23,26 +25,35 @@ from naon.matching.calibration import (
 from naon.matching.decoders import match
 from naon.models.served import log_probabilities
 from naon.storage.folder import Model
-from naon.tasks.pipeline import Pipeline, Request, input_positions
+from naon.tasks.pipeline import Pipeline
 from naon.tasks.score import windows
+from naon.tasks.task import Excerpt, WholeDocumentTask, given_orders
+from naon.text.document import Document
 from naon.training.optimising import autocast
 
 Documents = Sequence[list[str]]
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Observing(WholeDocumentTask[Floats]):
+    look: Callable[[Floats, Orders], Iterable[Floats]]
+
+    def decode(
+        self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
+    ) -> Iterable[Floats]:
+        return self.look(scores, given_orders(excerpts))
+
+
 def _observe(
-    backend: Backend,
-    documents: Iterable[list[str]],
-    look: Callable[[Floats, Orders], Iterable[Floats]],
+    backend: Backend, documents: Documents, look: Callable[[Floats, Orders], Iterable[Floats]]
 ) -> list[Floats]:
     """What `look(scores, given orders)` sees in each document."""
-    requests = (Request(None, sentences) for sentences in documents)
-    answered = Pipeline(backend).run(requests, lambda s, group: look(s, input_positions(group)))
-    answers = [request.answer for request in answered]
-    for answer in answers:
-        if isinstance(answer, DocumentError):
-            raise answer
-    return answers
+    tagged, seen = (Document(sentences, None) for sentences in documents), []
+    for _, result in Pipeline(backend).run(_Observing(look=look), tagged):
+        if isinstance(result, DocumentError):
+            raise result
+        seen.append(result)
+    return seen
 
 
 def validation_tau(model: Model, documents: Documents, device: torch.device) -> float:

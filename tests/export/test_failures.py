@@ -230,10 +230,10 @@ def test_tls_and_an_authorization_header_pass_a_gateway(open_gateway, tmp_path, 
         gateway.rule = lambda call: 401
         with pytest.raises(NaonError, match="denied access"):
             remote.order(documents[0])
-    with pytest.raises(NaonError, match=r"denied access.*--header") as raised:
+    with pytest.raises(NaonError, match=r"denied access.*check headers") as raised:
         Orderer.connect(gateway.url, ca_file=ca_file, headers=headers)
     assert "Bearer" not in str(raised.value)
-    with pytest.raises(NaonError, match=r"can't trust.*--ca-file"):
+    with pytest.raises(NaonError, match=r"can't trust.*give ca_file"):
         Orderer.connect(gateway.url, headers=headers)
     misnamed = open_gateway(certificate=authority.issue_cert("another.example"))
     with pytest.raises(NaonError, match="can't trust"):

@@ -35,7 +35,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def naon(orderer, monkeypatch, capsys):
     """Runs a command line in this process. The tiny model is loaded once, for all of them."""
-    monkeypatch.setattr(Engine, "open", lambda _: nullcontext(orderer))
+    monkeypatch.setattr(Engine, "open", lambda _: nullcontext(orderer._pipeline))
 
     def run(line, *more):
         monkeypatch.setattr(sys, "argv", ["naon", *line.split(), *map(str, more)])

@@ -13,8 +13,10 @@ from rich.text import Text
 
 from naon.corpus.records import Record
 from naon.engine import Engine
-from naon.jobs.annotating import MAX_WAITING_BYTES, annotate
-from naon.jobs.job import Job, Task
+from naon.jobs.annotating import annotate
+from naon.jobs.job import Job
+from naon.tasks.order import OrderTask
+from naon.tasks.pipeline import MAX_ROUND_BYTES
 from outputs import ids, load, visible_files, without_warnings
 from tiny import STAGES
 
@@ -232,14 +234,15 @@ def test_shards_cover_each_record_exactly_once_and_about_equally(naon, corpus, f
 
 
 def test_records_waiting_for_results_are_bounded_even_if_only_other_fields_are_large(orderer):
-    raw, read = bytes(MAX_WAITING_BYTES // 4), []
+    raw, read = bytes(MAX_ROUND_BYTES // 2), []
 
     def records():
         for line in range(40):
             read.append(line)
             yield Record("in", line, raw, {}, [B, A])
 
-    outcomes = annotate(records(), Job(Task("order"), [], Engine()), orderer, lambda: None)
+    bursts = annotate(records(), Job(OrderTask(), [], Engine()), orderer._pipeline)
+    outcomes = (outcome for burst in bursts for outcome in burst)
     assert [len(read) - outcome.record.line <= 4 for outcome in outcomes] == [True] * 40
 
 
@@ -326,6 +329,7 @@ def test_help_and_the_job_itself_import_nothing_heavy(imported, heavy):
     [
         ("order", {"error": "x", "line": 1, "text": "x"}, ["confidence", "order", "sentences"]),
         ("score", {"error": "x", "line": 1, "weakest_span": [0, 1]}, ["score", "weakest"]),
+        ("score", {"error": "in any words", "limit": 3}, ["error", "limit", "score", "weakest"]),
         ("score", {"error": "--max-sentences raises it"}, ["error", "score", "weakest"]),
         ("score", {"text": "x", "file": "mine"}, ["file", "score", "text", "weakest"]),
     ],

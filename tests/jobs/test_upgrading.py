@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from naon.jobs import state
-from naon.jobs.schema import RESULT_KEYS
+from naon import Ordering
+from naon.jobs import job, state
+from naon.jobs.schema import result_types
 from outputs import ids, load
 
 
@@ -61,8 +62,8 @@ def test_replaced_weights_are_named_and_a_flag_finishes_with_the_new_ones(naon, 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.parquet"])
 def test_a_job_keeps_the_keys_that_it_began_with(naon, begun, monkeypatch, output):
     with monkeypatch.context() as earlier:
-        fewer = tuple(key for key in RESULT_KEYS["order"] if key != "confidence")
-        earlier.setitem(RESULT_KEYS, "order", fewer)
+        fewer = [key for key in result_types(Ordering) if key != "confidence"]
+        earlier.setattr(job, "result_types", lambda _: fewer)
         line, _ = begun(output)
     assert naon(line).status == 0
     results = [record["naon"] for record in load(output)]
@@ -72,6 +73,5 @@ def test_a_job_keeps_the_keys_that_it_began_with(naon, begun, monkeypatch, outpu
 
 def test_every_key_of_a_result_is_in_a_new_jobs_schema(orderer):
     text = f"First, a pie. Second, {'a ' * 200}hat."
-    for command, keys in RESULT_KEYS.items():
-        result = getattr(orderer, command)(text)
-        assert result.to_dict().keys() == vars(result).keys() <= set(keys)
+    for result in (orderer.order(text), orderer.score(text)):
+        assert result.to_dict().keys() == vars(result).keys() <= result_types(type(result)).keys()

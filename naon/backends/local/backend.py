@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,8 @@ class LocalBackend:
         self.batch_tokens = 32768 if device.type == "cuda" else 1536
         self._forward = forward
         self._device = device
-        self._pool = ThreadPoolExecutor(workers, "naon", torch.set_num_threads, (1,))
+        self._new_pool = partial(ThreadPoolExecutor, workers, "naon", torch.set_num_threads, (1,))
+        self._pool, self._pid = self._new_pool(), os.getpid()
 
     @classmethod
     def open(
@@ -75,6 +77,9 @@ class LocalBackend:
         return cls(forward, model.manifest, where, workers, chosen)
 
     def submit(self, batch: Batch) -> Future[NDArray[np.float32]]:
+        if self._pid != os.getpid():
+            # A forked child has none of its parent's threads.
+            self._pool, self._pid = self._new_pool(), os.getpid()
         try:
             return self._pool.submit(self._run, batch)
         except RuntimeError as error:

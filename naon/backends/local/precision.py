@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from naon.backends.local.cpu import cpu_has_bf16, cpu_is_x86, int8_weight_bits
-from naon.errors import NaonError, UsageError
+from naon.errors import NaonError, UsageError, option
 from naon.models.adapters import merge_adapters
 from naon.models.int8 import to_int8
 from naon.models.served import ServedDecoder, ServedEncoder
@@ -34,7 +34,7 @@ def choose_device(name: str | None) -> torch.device:
     if device is None or device.type not in ("cpu", "cuda"):
         raise UsageError(f'device is "{name}"; use cpu, cuda or cuda:N')
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise NaonError(f'torch sees no device "{name}" here; use --device cpu')
+        raise NaonError(f'torch sees no device "{name}" here; use {option("device", "cpu")}')
     return device
 
 
@@ -54,7 +54,7 @@ def choose_precision(model: Model, device_type: str, precision: Precision = "aut
             logging.getLogger("naon").warning("%s; going on in fp32, which is slower", lack)
             return "fp32"
     if precision == "int8":
-        raise NaonError(f"{lack}; use --precision auto")
+        raise NaonError(f"{lack}; use {option('precision', 'auto')}")
     return "fp16" if device_type == "cuda" else "bf16" if cpu_has_bf16() else "fp32"
 
 

@@ -1,5 +1,6 @@
 """Keeping worker threads from waiting long for Python's interpreter lock."""
 
+import os
 import sys
 import threading
 
@@ -31,3 +32,6 @@ class _ShortTurns:
 
 
 short_turns = _ShortTurns()
+if hasattr(os, "register_at_fork"):
+    # Another thread may hold the lock at a fork, and that thread isn't in the child.
+    os.register_at_fork(after_in_child=short_turns.__init__)  # type: ignore[misc]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from naon.errors import NaonError, UsageError
+from naon.errors import NaonError, UsageError, option
 
 _DEFAULT_PORTS = {"grpc": 8001, "grpcs": 443, "http": 80, "https": 443}
 _HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
@@ -30,7 +30,8 @@ class Address:
     @classmethod
     def parse(cls, url: str) -> "Address":
         if "@" in url:
-            raise UsageError("a server's URL can't hold a password; send it with --header")
+            headers = option("headers", flag="--header")
+            raise UsageError(f"a server's URL can't hold a password; send it with {headers}")
         try:
             parts = urlsplit(url if "://" in url else f"grpc://{url}")
             port = _DEFAULT_PORTS[parts.scheme] if parts.port is None else parts.port
@@ -99,5 +100,5 @@ class Credentials:
         except OSError as error:
             raise NaonError(
                 f"can't read certificates from {self.ca_file} ({error.strerror}); "
-                "give --ca-file a PEM file"
+                f"give {option('ca_file')} a PEM file"
             ) from error

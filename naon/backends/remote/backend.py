@@ -16,8 +16,8 @@ from naon.backends.remote.address import Address, Credentials
 from naon.backends.remote.balancing import Balancer
 from naon.backends.remote.replicas import ConnectionSettings
 from naon.backends.remote.wire import CPU_BATCH_TOKENS, parse_model
-from naon.errors import NaonError, UsageError
-from naon.options import RETRY_FOR, TIMEOUT
+from naon.errors import NaonError, UsageError, option
+from naon.options import RETRY_FOR, TIMEOUT, check_positive
 
 
 class RemoteBackend:
@@ -35,6 +35,8 @@ class RemoteBackend:
         retry_for: float = RETRY_FOR,
         strict: bool = False,
     ) -> None:
+        check_positive(option("workers"), workers)
+        check_positive(option("timeout"), timeout)
         if not servers:
             raise UsageError("the list of servers is empty; give at least one")
         addresses = [
@@ -42,7 +44,9 @@ class RemoteBackend:
             for server in dict.fromkeys(servers)
         ]
         if ca_file is not None and not any(address.tls for address in addresses):
-            raise UsageError("--ca-file is for TLS; write the server as grpcs:// or https://")
+            raise UsageError(
+                f"{option('ca_file')} is for TLS; write the server as grpcs:// or https://"
+            )
         lowered = {name.lower(): value for name, value in (headers or {}).items()}
         name, version = parse_model(server_model)
         credentials = Credentials(lowered, ca_file)

@@ -16,7 +16,7 @@ from naon.backends.remote.address import Address
 from naon.backends.remote.discovery import Service
 from naon.backends.remote.replicas import FIRST_DELAY, ConnectionSettings, Replica
 from naon.backends.remote.transports import Failure, Kind
-from naon.errors import NaonError
+from naon.errors import NaonError, in_command, option
 
 # Triton fails a joined batch as a whole, so one failure may be another client's doing.
 TRIES_OF_ONE_DOCUMENT = 3
@@ -56,7 +56,7 @@ class Balancer:
             found = ", ".join(f"{r.address.label} has {model}" for model, r in models.items())
             raise NaonError(
                 f"the servers have different models: {found}; name a version that all have, "
-                f"as --server-model {self._settings.name}:1"
+                f"as {option('server_model', self._settings.name + ':1')}"
             )
         self.export, self.batch_tokens = up[0][1], min(tokens for _, _, tokens in up)
         self._workers = self._settings.workers or wire.requests_in_flight(self.export)
@@ -156,8 +156,8 @@ class Balancer:
     def _gave_up(self, address: Address, failure: Failure) -> NaonError:
         return NaonError(
             f"no server answered for {self._settings.retry_for:g} seconds "
-            f"({address.label}: {failure}); bring one back and run again, "
-            "with --resume if there is an output file"
+            f"({address.label}: {failure}); bring one back and run again"
+            + (", with --resume if there is an output file" if in_command() else "")
         )
 
 
@@ -167,10 +167,11 @@ def advice(address: Address, failure: Failure, model: str) -> str:
         case Kind.MISSING:
             return (
                 f'{url} has no NAON model "{model}"; '
-                "check --server-model, or add the model with `naon export`"
+                f"check {option('server_model')}, or add the model with `naon export`"
             )
         case Kind.DENIED:
-            return f"{url} denied access ({failure}); check --header or $NAON_AUTHORIZATION"
+            headers = option("headers", flag="--header or $NAON_AUTHORIZATION")
+            return f"{url} denied access ({failure}); check {headers}"
         case Kind.OTHER_MODEL:
             return (
                 f"{url} changed during the run: {failure}; serve the first model again, "
@@ -179,7 +180,7 @@ def advice(address: Address, failure: Failure, model: str) -> str:
         case Kind.INVALID:
             return f"{url} refused a request ({failure}); check its URL and its repository"
     if "certificate" in str(failure).lower() or "verification" in str(failure):
-        return f"can't trust {url} ({failure}); check its name, or give --ca-file"
+        return f"can't trust {url} ({failure}); check its name, or give {option('ca_file')}"
     return (
         f"no Triton server answers at {url} ({failure}); start one with `naon serve`, or check "
         "the URL: gRPC is usually host:8001, and HTTP http://host:8000"

@@ -88,7 +88,7 @@ class Export:
     """How far a probability may lie from a reference's."""
 
     def to_bytes(self, format: int = LATEST_MANIFEST) -> bytes:
-        fields = {"format": format} | asdict(self)
+        fields: dict[str, Any] = {"format": format} | asdict(self)
         if format == FIRST_MANIFEST:
             del fields["manifest"]["tail_share"]
         return gzip.compress(json.dumps(fields).encode(), 6, mtime=0)
@@ -120,7 +120,7 @@ class Export:
         if sentences > self.max_sentences or tokens > self.max_tokens:
             raise BatchError(
                 f"a server takes at most {self.max_sentences} sentences and {self.max_tokens} "
-                "tokens in a document; run it without --server"
+                "tokens in a document; run it in process"
             )
         return {
             "input_ids": _widen(batch.input_ids, min(bucket(tokens, 4), self.max_tokens)),

@@ -45,7 +45,7 @@ def test_a_malformed_url_is_wrong_usage(url):
 
 
 def test_a_password_in_a_url_is_refused_without_being_shown():
-    with pytest.raises(UsageError, match="--header") as raised:
+    with pytest.raises(UsageError, match="with headers") as raised:
         Address.parse("https://ann:secret@host")
     assert "secret" not in str(raised.value)
 

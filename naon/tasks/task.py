@@ -1,0 +1,93 @@
+"""What a task is: a question about a document, and how the model's matrices answer it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+
+from naon.errors import DocumentError
+from naon.manifest import Manifest
+from naon.matching import Floats, Orders
+from naon.options import Unit, check_choice
+from naon.text.document import Constraints, Document, split_content
+from naon.text.splitting import Span
+
+Tag = TypeVar("Tag")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """Consecutive sentences of a document, as the model read them in one pass."""
+
+    document: Document[Any]
+    start: int
+    texts: list[str]
+    """The sentences, normalised."""
+    ranks: list[int]
+    """The model reads them sorted by content; this is the index in `texts` of each."""
+    truncated: list[int]
+    """The indices in `texts` of those that were cut."""
+
+
+def given_orders(excerpts: Sequence[Excerpt]) -> Orders:
+    """For equally long excerpts, the order that they came in, by rank: [excerpts, n]."""
+    return np.argsort(np.array([excerpt.ranks for excerpt in excerpts]), axis=1)
+
+
+@dataclass(frozen=True)
+class Task(ABC, Generic[Part, Result]):
+    """Its fields are its options. Each pass gives a `Part`, and a document's parts its `Result`."""
+
+    name: ClassVar[str]
+    """Of the command and of `Orderer`'s method."""
+    result_type: ClassVar[type]
+
+    unit: Unit = "sentence"
+
+    def __post_init__(self) -> None:
+        check_choice("unit", self.unit, Unit)
+
+    @property
+    def limit(self) -> int | None:
+        """The most sentences that a document may have."""
+        return None
+
+    @property
+    def constraints(self) -> Constraints:
+        return Constraints()
+
+    def document(self, content: object, tag: Tag, tag_bytes: int = 0) -> Document[Tag]:
+        try:
+            sentences, spans = split_content(content, self.unit, self.limit)
+        except DocumentError as error:
+            return Document([], tag, tag_bytes, error=error.with_traceback(None))
+        text = content if isinstance(content, str) else None
+        return Document(sentences, tag, tag_bytes, text, spans, self.constraints)
+
+    @abstractmethod
+    def requests(self, document: Document[Any]) -> list[Span]:
+        """The first and the end sentence of each pass through the model."""
+
+    @abstractmethod
+    def decode(self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]) -> Iterable[Part]:
+        """A part for each of some excerpts, of equal length and constraints.
+
+        scores: [excerpts, 4, n, n], as `naon.matching` describes, with sentences by rank.
+        """
+
+    @abstractmethod
+    def result(self, document: Document[Any], parts: list[Part]) -> Result: ...
+
+
+class WholeDocumentTask(Task[Result, Result]):
+    """Reads each document in one pass, and takes what `decode` gives for the result."""
+
+    def requests(self, document: Document[Any]) -> list[Span]:
+        return [(0, len(document.sentences))]
+
+    def result(self, document: Document[Any], parts: list[Result]) -> Result:
+        return parts[0]
