@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import os
 import re
 import sys
 import zlib
@@ -17,6 +18,9 @@ if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
+
+# A decompressor holds its whole window. This is what the `zstd` command allows, and twice `xz -9`.
+_WINDOW_LOG = 27
 
 
 class _GzipDecompressor:
@@ -53,11 +57,17 @@ CODECS = (
     Codec(
         (".zst", ".zstd"),
         rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-        # Public corpora are often packed with `zstd --long=31`.
-        partial(zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: 31}),
+        partial(
+            zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: _WINDOW_LOG}
+        ),
         partial(zstd.compress, options={zstd.CompressionParameter.checksum_flag: 1}),
     ),
-    Codec((".xz",), rb"\xfd7zXZ\x00", lzma.LZMADecompressor, partial(lzma.compress, preset=1)),
+    Codec(
+        (".xz",),
+        rb"\xfd7zXZ\x00",
+        partial(lzma.LZMADecompressor, memlimit=2**_WINDOW_LOG + 2**20),
+        partial(lzma.compress, preset=1),
+    ),
     Codec((".bz2",), rb"BZh[1-9](?:1AY|\x17rE)", bz2.BZ2Decompressor, bz2.compress),
 )
 _MAGIC_BYTES = 7
@@ -70,7 +80,7 @@ def codec_for(name: str) -> Codec | None:
 
 def format_suffix(name: str) -> str:
     """The suffix that names the format: ".csv" for "a.CSV.gz", and "" for "a.gz"."""
-    parts = name.rpartition("/")[2].lower().split(".")[1:]
+    parts = os.path.basename(name).lower().split(".")[1:]
     parts = parts[:-1] if codec_for(name) else parts
     return f".{parts[-1]}" if parts else ""
 
@@ -98,6 +108,12 @@ def decompressed(cursor: Cursor, name: str) -> Iterator[bytes]:
             try:
                 plain = member.decompress(cursor.chunk() if member.needs_input else b"", CHUNK)
             except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+                if "memory" in str(error).lower():
+                    unpack = "xz -dc" if ".xz" in codec.suffixes else "zstd -dc --long=31"
+                    raise DamagedFile(
+                        f"{name} needs a window over the limit of {2**_WINDOW_LOG >> 20} MiB; "
+                        f"unpack it with `{unpack}`, to a file or a pipe"
+                    ) from error
                 raise DamagedFile(f"{name} is damaged ({error}); fetch it again") from error
             if plain:
                 yield plain

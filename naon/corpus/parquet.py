@@ -14,6 +14,7 @@ pq = require("pyarrow.parquet", "parquet")
 
 _BATCH_ROWS = 256
 _BATCH_BYTES = 4 * MIB
+_ITEM_BYTES = len("0, ")
 
 
 def _spell(value: object) -> str:
@@ -32,14 +33,14 @@ def read_parquet(
     try:
         table = pq.ParquetFile(file, buffer_size=MIB, pre_buffer=False)
         for group in range(table.num_row_groups):
-            shape = table.metadata.row_group(group)
-            fitting = _BATCH_BYTES * shape.num_rows // max(1, shape.total_byte_size)
-            rows = max(1, min(_BATCH_ROWS, fitting))
-            for batch in table.iter_batches(rows, row_groups=[group], use_threads=False):
-                advance(len(batch) / max(1, table.metadata.num_rows))
-                for record in _records(batch, origin, line):
-                    line = record.line
-                    yield record
+            for batch in _batches(table, group, origin, line):
+                count = 1 if batch is None else len(batch)
+                advance(count / max(1, table.metadata.num_rows))
+                if batch is None:
+                    yield origin.too_big(line + 1, b"")
+                else:
+                    yield from _records(batch, origin, line)
+                line += count
     except (pa.ArrowException, OSError, UnicodeError) as error:
         # Arrow reports bad pages as a plain OSError without a number; the storage's have one.
         if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
@@ -47,6 +48,53 @@ def read_parquet(
         raise DamagedFile(
             f"{origin.file} is cut short or not valid Parquet ({error}); fetch it again"
         ) from error
+
+
+def _batches(table: Any, group: int, origin: Origin, before: int) -> Iterator[Any]:
+    """A row group in batches of bounded size, with None for a row that is over the limit."""
+    shape = table.metadata.row_group(group)
+    values = max((shape.column(i).num_values for i in range(shape.num_columns)), default=0)
+    if shape.num_rows == 1 and values * _ITEM_BYTES > origin.limit:
+        yield None
+        return
+    if values > shape.num_rows * 2 * max(origin.limit, MIB):
+        raise DamagedFile(
+            f"{origin.file}:{before + 1}: the next {shape.num_rows} rows hold {values:,} values, "
+            f"far {origin.over_limit}"
+        )
+    held, size = [], 0
+    # Rows may share one value, so the file's own sizes don't tell how many fit in memory.
+    for row in table.iter_batches(1, row_groups=[group], use_threads=False):
+        held.append(row)
+        size += row.get_total_buffer_size()
+        if size >= _BATCH_BYTES or len(held) == _BATCH_ROWS:
+            yield from _within_limit(held, origin.limit)
+            held, size = [], 0
+    if held:
+        yield from _within_limit(held, origin.limit)
+
+
+def _within_limit(rows: list[Any], limit: int) -> Iterator[Any]:
+    batch = pa.concat_batches(rows) if len(rows) > 1 else rows[0]
+    if sum(map(_least_bytes, batch.columns)) <= limit:
+        yield batch
+    else:
+        yield from (row if sum(map(_least_bytes, row.columns)) <= limit else None for row in rows)
+
+
+def _least_bytes(array: Any) -> int:
+    """About the least that the values take as JSON, found without making objects of them."""
+    if pa.types.is_struct(array.type):
+        return sum(map(_least_bytes, array.flatten()))
+    if pa.types.is_dictionary(array.type):
+        return _least_bytes(array.dictionary_decode())
+    if hasattr(array, "values"):
+        return _least_bytes(array.values)
+    return (
+        len(array) * _ITEM_BYTES
+        if pa.types.is_primitive(array.type)
+        else max(array.nbytes, len(array))
+    )
 
 
 def _records(batch: Any, origin: Origin, before: int) -> Iterator[Record]:
@@ -65,7 +113,8 @@ def _records(batch: Any, origin: Origin, before: int) -> Iterator[Record]:
         else:
             record = Record(origin.file, line, _ENCODER.encode(fields).encode(), fields)
             if len(record.raw) > origin.limit:
-                record.error = origin.over_limit
+                yield origin.too_big(line, record.raw)
+                continue
         record.row = (batch, index)
         yield record
 

@@ -52,39 +52,47 @@ def find_sources(
             found.append((given, None, ""))
             continue
         root, matches = _expand(given, warn)
-        roots.append(_absolute(root))
+        roots.append(_steps(root))
         if matches[0][0] != given:
-            inner = [f"{out}/" for out in outputs if out.startswith(files.canonical(root) + "/")]
-            if inner:
-                ours = tuple(inner)
-                matches = [m for m in matches if not f"{files.canonical(m[0])}/".startswith(ours)]
+            ours = [out for out in outputs if _is_within(out, root) and not _is_within(root, out)]
+            matches = [m for m in matches if not any(_is_within(m[0], out) for out in ours)]
         found += matches
-    shared = posixpath.commonpath(roots or ["/"])
+    levels = zip(*roots, strict=False)
+    shared = len(list(takewhile(lambda names: len(set(map(os.path.normcase, names))) == 1, levels)))
     return [
-        Source(path, "stdin" if size is None else _below(shared, path), size, version)
+        Source(path, "stdin" if size is None else "/".join(_steps(path)[shared:]), size, version)
         for path, size, version in found
     ]
 
 
-def _absolute(path: str) -> str:
+def _steps(path: str) -> list[str]:
+    """The names on the way to a file, from its bucket or drive. None can lead out of a folder."""
     if files.is_remote(path):
-        return "/" + path.partition("://")[2]
-    return os.path.abspath(files.local(path)).replace(os.sep, "/")
+        whole = posixpath.normpath("/" + path.partition("://")[2])
+    else:
+        drive, rest = os.path.splitdrive(os.path.abspath(files.local(path)))
+        whole = (drive.replace(":", "").replace("?", "") + rest).replace(os.sep, "/")
+    return [step for step in whole.split("/") if step not in ("", ".")]
 
 
-def _below(root: str, path: str) -> str:
-    return posixpath.relpath(_absolute(path), root)
+def _is_within(path: str, folder: str) -> bool:
+    """Whether it is `folder` or lies below it, however the two are spelled."""
+    inner, outer = (
+        os.path.normcase(files.canonical(p).rstrip(os.sep) + "/") for p in (path, folder)
+    )
+    return inner.startswith(outer)
 
 
 def _expand(given: str, warn: Callable[[str], None]) -> tuple[str, list[_Found]]:
     """The folder that `given` starts from, and its files."""
     if files.exists(given) and not files.is_folder(given):
-        return posixpath.dirname(given) or ".", [_describe(given)]
+        return os.path.dirname(given) or ".", [_describe(given)]
     if files.is_folder(given):
         root, folders, found = given, [given], {}
     else:
-        steps = takewhile(lambda step: not glob.has_magic(step), given.split("/"))
-        root, matches = "/".join(steps) or ".", _glob(given)
+        root, matches = given, _glob(given)
+        while glob.has_magic(root) and root != os.path.dirname(root):
+            root = os.path.dirname(root) or "."
         if not matches:
             raise NaonError(f"{given}: no such file or folder; check the path")
         folders = [path for path, entry in matches.items() if entry is None]
@@ -137,7 +145,9 @@ def _glob(pattern: str) -> dict[str, _Found | None]:
 
 
 def _is_state(path: str) -> bool:
-    return path.endswith((".resume", ".resume.parts")) or "/.naon/" in path
+    return path.endswith((".resume", ".resume.parts")) or "/.naon/" in "/" + path.replace(
+        os.sep, "/"
+    )
 
 
 def _walk(folder: str) -> Iterator[_Found]:
@@ -160,5 +170,5 @@ def _walk(folder: str) -> Iterator[_Found]:
         if not entry.is_dir():
             yield _describe(entry.path)
         # A link to a folder above would never end.
-        elif not f"{os.path.realpath(folder)}/".startswith(f"{os.path.realpath(entry.path)}/"):
+        elif not _is_within(folder, entry.path):
             yield from _walk(entry.path)
