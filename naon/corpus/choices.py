@@ -6,7 +6,17 @@ from typing import Literal
 from naon.errors import UsageError
 from naon.options import Unit, check_choice
 
-Format = Literal["json", "csv", "tsv", "text"]
+Format = Literal[
+    "json",
+    "csv",
+    "tsv",
+    "text",
+    "lines",
+    "paragraphs",
+    "csv-unquoted",
+    "tsv-unquoted",
+    "csv-backslash",
+]
 
 MAX_RECORD_MIB = 16
 

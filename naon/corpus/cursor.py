@@ -1,7 +1,9 @@
 """Looking ahead in a stream of bytes, while holding little of it."""
 
+import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 from naon.errors import NaonError
 
@@ -12,7 +14,7 @@ class DamagedFile(NaonError):
     """A file can't be read past some point, however often that is tried."""
 
 
-class Cursor:
+class Cursor(io.BufferedIOBase):
     """`buffer[at:]` is what comes next, and `line` is its line number."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
@@ -25,7 +27,11 @@ class Cursor:
     def _fill(self) -> bool:
         if self._damage:
             raise self._damage
-        chunk = next(self._chunks, None)
+        try:
+            chunk = next(self._chunks, None)
+        except DamagedFile as damage:
+            self._damage = damage
+            raise
         if chunk is None:
             return False
         self.buffer, self.at = self.buffer[self.at :] + chunk, 0
@@ -39,11 +45,9 @@ class Cursor:
 
     def peek(self, size: int) -> bytes:
         """The next `size` bytes, or fewer at the end. Damage is raised only on reaching it."""
-        try:
+        with suppress(DamagedFile):
             while len(self.buffer) - self.at < size and self._fill():
                 pass
-        except DamagedFile as damage:
-            self._damage = damage
         return self.buffer[self.at : self.at + size]
 
     def take(self, size: int) -> bytes:
@@ -63,6 +67,13 @@ class Cursor:
         self.more()
         chunk, self.buffer, self.at = self.buffer[self.at :], b"", 0
         return chunk
+
+    def read1(self, size: int = -1) -> bytes:
+        """For `io.TextIOWrapper`."""
+        return self.take(size if size >= 0 else CHUNK) if self.more() else b""
+
+    def readable(self) -> bool:
+        return True
 
     def unread(self, data: bytes) -> None:
         self.buffer, self.at = data + self.buffer[self.at :], 0

@@ -1,5 +1,7 @@
 """Finding the document among a record's fields."""
 
+import json
+import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any
@@ -8,6 +10,10 @@ from naon.corpus.records import Record
 
 DEFAULT_FIELDS = ("sentences", "text")
 _MOST_NAMED = 12
+_EACH = "[]"
+_LETTER = re.compile(r"[^\W\d_]")
+_TOKEN = re.compile(r"[\w/#]*", re.ASCII)
+_PANDAS_ADVICE = 'if pandas wrote this, save it with orient="records"'
 
 
 def find_name(names: Collection[str], wanted: str) -> str | None:
@@ -18,20 +24,33 @@ def find_name(names: Collection[str], wanted: str) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
+def is_document(value: Any) -> bool:
+    """Whether it is text or sentences, and not a count, offsets, a mark such as NA, or empty."""
+    if isinstance(value, list):
+        return bool(value) and isinstance(value[0], str)
+    return isinstance(value, str) and not _TOKEN.fullmatch(value) and bool(_LETTER.search(value))
+
+
 def find_document(record: Record, field: str | None) -> None:
     """Fill in the record's document and key, or else its error."""
     fields = record.fields
-    wanted = (field,) if field else DEFAULT_FIELDS
-    for name in wanted:
-        if (document := fields.get(name)) is not None:
-            record.key, record.document = name, document
-            return
-    for name in wanted:
-        # Tables with both columns hold null in the one that a row doesn't use.
-        if record.document is None and (found := _descend(fields, name)):
-            record.key, record.document = found
+    # A name spelled exactly comes before one that differs in case.
+    for name in sorted((field,) if field else DEFAULT_FIELDS, key=lambda name: name not in fields):
+        if found := _descend(fields, name):
+            if record.document is None or is_document(found[1]):
+                record.key, record.document = found
+            if is_document(record.document):
+                return
     if record.key is None:
         record.error, record.lacks_document = no_such_field(field, [record]), True
+    elif isinstance(record.document, dict) and _is_data_frame(fields):
+        record.error = f'"{record.key}" is an object, not a document; {_PANDAS_ADVICE}'
+
+
+def _is_data_frame(fields: dict[str, Any]) -> bool:
+    """Whether it is a whole table, as `DataFrame.to_json` writes one by column, index or split."""
+    keys = [set(each) if isinstance(each, dict) else None for each in fields.values()]
+    return {"columns", "data"} <= fields.keys() or (any(keys) and keys.count(keys[0]) == len(keys))
 
 
 def _descend(value: Any, path: str) -> tuple[str, Any] | None:
@@ -53,11 +72,18 @@ def no_such_field(field: str | None, records: list[Record]) -> str:
     names = list(dict.fromkeys(name for record in records for name in record.fields))
     seen = ", ".join(name[:40] for name in names[:_MOST_NAMED]) or "none"
     more = ", ..." if len(names) > _MOST_NAMED else ""
-    _, likeliest = max((_longest_text(record.fields) for record in records), default=(0, ""))
+    _, path = max((_longest_text(record.fields) for record in records), default=(0, ()))
     known = [name for record in records[:1] for name in _dotted(record.fields)]
-    likeliest = next(iter(get_close_matches(field or "", known, n=1, cutoff=0.8)), likeliest)
+    close = get_close_matches(field or "", known, n=1, cutoff=0.8)
+    advice = f"use --field {(close[0] if close else '.'.join(path))[:80] or 'NAME'}"
+    if _EACH in path and not close:
+        steps = (s if s.isidentifier() else json.dumps(s) for s in path[: path.index(_EACH)])
+        where = ".".join(steps)[:80]
+        advice = f"the records seem to be in a list; take them out with jq -c '.{where}[]'"
+    if _is_data_frame(records[0].fields) and (_EACH not in path or path[0] == "data"):
+        advice += f", or, {_PANDAS_ADVICE}"
     wanted = " or ".join(f'"{name}"' for name in ((field,) if field else DEFAULT_FIELDS))
-    return f"no {wanted} field (found: {seen}{more}); use --field {likeliest[:80] or 'NAME'}"
+    return f"no {wanted} field (found: {seen}{more}); {advice}"
 
 
 def _dotted(fields: dict[str, Any]) -> list[str]:
@@ -71,16 +97,14 @@ def _dotted(fields: dict[str, Any]) -> list[str]:
     ]
 
 
-def _longest_text(fields: dict[str, Any]) -> tuple[int, str]:
-    """The size and dotted name of the field that looks most like a document."""
-    best = (0, "")
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            size, inner = _longest_text(value)
-            name = f"{name}.{inner}"
-        else:
-            texts = value if isinstance(value, list) else [value]
-            size = sum(len(text) for text in texts if isinstance(text, str))
-        if size > best[0]:
-            best = (size, name)
-    return best
+def _longest_text(value: Any) -> tuple[int, tuple[str, ...]]:
+    """The size and path of what looks most like a document. `_EACH` steps into a list of them."""
+    if isinstance(value, dict):
+        inner = ((name, *_longest_text(member)) for name, member in value.items())
+        paths = [(size, (name, *path)) for name, size, path in inner if size]
+        return max(paths, key=lambda found: found[0], default=(0, ()))
+    if isinstance(value, list) and value and isinstance(value[0], dict | list):
+        size, path = _longest_text(value[0])
+        return size * len(value), (_EACH, *path)
+    texts = value if isinstance(value, list) else [value]
+    return sum(len(text) for text in texts if isinstance(text, str)), ()

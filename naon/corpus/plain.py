@@ -1,87 +1,89 @@
 """Plain text: a paragraph a document, or a line a document."""
 
+import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
-from naon.corpus.cursor import CHUNK, Cursor
-from naon.corpus.json_records import BOM
+from naon.corpus.lines import BOM, Lines, encoded, is_blank
 from naon.corpus.records import Origin, Record
-from naon.options import Unit
 
 EOS = "<eos>"
 _FULL_STOP = re.compile(r"""[.!?…]["'”’)\]]*\s*$""")
-_INNER_STOP = re.compile(r"""[.!?]["'”’)]*\s+\S""")
+_INNER_STOP = re.compile(r"""[.!?]["'”’)]*[^\S\t]+\S""")
+_NUMBER = re.compile(r"^(?:(?:\w+ )?[\d.]+|[A-Za-z]|[ivx]+|[IVX]+)\.\s")
+# What stands before a tab in a list or a transcript: 1. • (a) iv. Step 2 Ann:
+_LABEL = re.compile(
+    r"\s*+(?:[\W\d]{1,30}?|\(?\w{1,4}\)|[a-z]\.|[ivx]+\.|\w{1,9} ?\d+\.?|.{1,20}:)\t"
+)
 
-
-def sample_lines(cursor: Cursor) -> list[str]:
-    """The first lines, to tell a format by."""
-    sample = cursor.peek(CHUNK)
-    lines = sample.replace(BOM, b"").decode(errors="replace").strip("\r\n").split("\n")
-    return lines[:-1] or lines if len(sample) == CHUNK else lines
+_Item = TypeVar("_Item")
 
 
 def ends_sentence(text: str) -> bool:
     return bool(_FULL_STOP.search(text[-20:]))
 
 
-def _share(lines: list[str], test: Callable[[str], object]) -> float:
-    filled = [line.strip() for line in lines if line.strip()]
-    return sum(bool(test(line)) for line in filled) / max(1, len(filled))
+def share(items: Sequence[_Item], test: Callable[[_Item], object]) -> float:
+    return sum(bool(test(item)) for item in items) / max(1, len(items))
 
 
-def has_eos(lines: list[str]) -> bool:
-    return _share(lines, lambda line: EOS in line) >= 0.5
+def has_eos(filled: list[str]) -> bool:
+    return share(filled, lambda line: EOS in line) >= 0.5
 
 
-def read_plain(cursor: Cursor, origin: Origin, unit: Unit) -> Iterator[Record]:
-    lines = sample_lines(cursor)
-    if has_eos(lines):
-        return read_lines(cursor, origin, EOS)
-    if _share(lines, lambda line: "\t" in line) > 0.5:
-        return read_lines(cursor, origin, "\t")
-    # No one wraps a paragraph so that nearly every line ends where a sentence does.
-    unwrapped = _share(lines, ends_sentence) >= 0.9 and _share(lines, _INNER_STOP.search) > 0.5
-    if unit == "sentence" and unwrapped and all(line.strip() for line in lines):
-        return read_lines(cursor, origin, None)
-    return _read_paragraphs(cursor, origin, whole=unit == "paragraph")
+def has_labels(filled: list[str]) -> bool:
+    return share(filled, _LABEL.match) >= 0.5
 
 
-def numbered_lines(cursor: Cursor, limit: int) -> Iterator[tuple[int, bytes]]:
-    while (line := cursor.take_line(limit)) is not None:
-        cleaned = line if len(line) > limit else line.removeprefix(BOM).removesuffix(b"\r")
-        yield cursor.line - 1, cleaned
+def has_tabs(filled: list[str]) -> bool:
+    return share(filled, lambda line: "\t" in line.strip()) > 0.5 and not has_labels(filled)
 
 
-def read_lines(cursor: Cursor, origin: Origin, separator: str | None) -> Iterator[Record]:
+def is_unwrapped(sample: list[str]) -> bool:
+    """No one wraps a paragraph so that nearly every line ends where a sentence does."""
+    filled = [_NUMBER.sub("", line.strip()) for line in sample if not is_blank(line)]
+    return (
+        len(filled) > 1
+        and not any(map(is_blank, "".join(sample).strip().splitlines()))
+        and share(filled, ends_sentence) >= 0.9
+        and share(filled, _INNER_STOP.search) > 0.5
+    )
+
+
+def _bare(line: str, limit: int) -> str | None:
+    """The line without its end; None if it is blank. What is over `limit` stays so."""
+    if len(line) > limit + 2:
+        return line
+    return None if is_blank(line) else line.lstrip(BOM).rstrip("\r\n")
+
+
+def read_lines(lines: Lines, origin: Origin, separator: str | None) -> Iterator[Record]:
     """A line a document: its sentences between separators or, with None, its text."""
-    for number, line in numbered_lines(cursor, origin.limit):
-        text = origin.decode(number, line)
-        if isinstance(text, Record):
-            yield text
-        elif separator is None and text.strip():
-            yield origin.record(number, {"text": text})
-        elif text.strip():
+    for line in lines:
+        if (text := _bare(line, origin.limit)) is None:
+            continue
+        if fault := origin.fault(lines.number, encoded(text)):
+            yield fault
+        elif separator is None:
+            yield origin.record(lines.number, {"text": text})
+        else:
             sentences = [piece.strip() for piece in text.split(separator) if piece.strip()]
-            yield origin.record(number, {"sentences": sentences})
+            yield origin.record(lines.number, {"sentences": sentences})
 
 
-def _read_paragraphs(cursor: Cursor, origin: Origin, whole: bool) -> Iterator[Record]:
+def read_paragraphs(lines: Lines, origin: Origin, whole: bool) -> Iterator[Record]:
     """With `whole`, the file is one document, since its paragraphs are what is to be ordered."""
-
-    def finish() -> Record:
-        text = origin.decode(first, bytes(held if len(held) > origin.limit else held.strip(b"\n")))
-        return text if isinstance(text, Record) else origin.record(first, {"text": text})
-
-    held, first = bytearray(), 0
-    for number, line in numbered_lines(cursor, origin.limit):
-        blank = len(line) <= origin.limit and not line.strip()
-        if blank and held and not whole:
-            yield finish()
-            held.clear()
-        elif held and len(held) <= origin.limit:
-            held += b"\n" + line
-        elif not held and not blank:
-            held += line
-            first = number
-    if held:
-        yield finish()
+    for line in lines:
+        if (text := _bare(line, origin.limit)) is None:
+            continue
+        first, held = lines.number, io.StringIO()
+        size = held.write(text)
+        for line in lines:
+            text = _bare(line, origin.limit)
+            if text is None and not whole:
+                break
+            if size <= origin.limit:
+                size += held.write("\n" + (text or line.lstrip(BOM).rstrip("\r\n")))
+        text = held.getvalue() if size > origin.limit else held.getvalue().rstrip("\n")
+        yield origin.fault(first, encoded(text)) or origin.record(first, {"text": text})

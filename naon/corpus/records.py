@@ -1,6 +1,7 @@
 """A record, as every reader gives it."""
 
 import json
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,15 +59,19 @@ class Origin:
     def too_big(self, line: int, start: bytes) -> Record:
         return self.broken(line, self.over_limit, start[:_EXCERPT_BYTES] + b"...")
 
-    def decode(self, line: int, text: bytes) -> str | Record:
-        """The text, or the error record that takes its place."""
+    def fault(self, line: int, text: bytes) -> Record | None:
+        """The error record for text that is too big or can't be decoded."""
         if len(text) > self.limit:
             return self.too_big(line, text)
         try:
-            return text.decode()
+            text.decode()
         except UnicodeDecodeError as error:
             problem = f"not valid UTF-8 at byte {error.start + 1}; convert the file, as with iconv"
             return self.broken(line, problem, text)
+        return None
+
+    def warn(self, message: str) -> None:
+        logging.getLogger("naon").warning("%s: %s", self.file, message)
 
 
 def dumps(value: Any) -> bytes:
