@@ -22,7 +22,7 @@ _SCALAR = re.compile(rb".[^,\]\n]*")
 _IN_STRING = re.compile(rb'(?:[^"\\\n]++|\\[^\n])*+')
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}\n]++|"(?:[^"\\\n]++|\\[^\n])*+")*+')
 # Where another record may start: in a line of them, which may be an array with a broken start,
-_NEXT_IN_LINE = re.compile(rb'\}\s*+\{\s*+"|\A(?=\W{1,8}\{|[^{].*\]$).*?\},\s*+\{\s*+"')
+_NEXT_IN_LINE = re.compile(rb'\}\s*+\{\s*+"|\A(?=\[|\W{1,8}\{|[^{].*\]$).*?\},\s*+\{\s*+"')
 # and in an array or among pretty-printed records.
 _NEXT_IN_ARRAY = re.compile(rb'[^\s:\[]\s*+[{\[]\s*+"')
 # It takes what orjson refuses: NaN, 1e400, lone surrogates. `int` has a limit on digits.
@@ -35,6 +35,8 @@ def read_json(lines: Lines, origin: Origin) -> Iterator[Record]:
     cursor = Cursor(piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for piece in pieces)
     # Once a record has taken one line, a broken line can't swallow the next.
     lined = False
+    # Once a whole line has been a sound record, the file is JSONL and a broken line is one error.
+    jsonl = False
     while True:
         if not lined:
             _skip(cursor, _BLANK)
@@ -51,11 +53,12 @@ def read_json(lines: Lines, origin: Origin) -> Iterator[Record]:
             if not line.startswith(_OPENERS) and is_blank(line.decode(errors="replace")):
                 continue
         record = _parse(line, number, origin)
+        jsonl = jsonl or record.error is None
         if record.error is None or len(line) > origin.limit or not line.startswith(_OPENERS):
-            yield _alone(record, line, _NEXT_IN_LINE)
+            yield record if jsonl else _alone(record, line, _NEXT_IN_LINE)
         else:
             cursor.unread(line + b"\n")
-            yield from _loose(cursor, origin, spread=not lined or line in _OPENERS)
+            yield from _loose(cursor, origin, spread=not lined or line in _OPENERS, jsonl=jsonl)
         lined = cursor.line == number + 1
 
 
@@ -147,7 +150,7 @@ def _array(cursor: Cursor, origin: Origin) -> Iterator[Record]:
         yield _alone(_parse(text, number, origin), text, _NEXT_IN_ARRAY, closed)
 
 
-def _loose(cursor: Cursor, origin: Origin, spread: bool) -> Iterator[Record]:
+def _loose(cursor: Cursor, origin: Origin, spread: bool, jsonl: bool) -> Iterator[Record]:
     """Reads a line that isn't one value: it may start a long one, hold several, or be broken."""
     while True:
         number = cursor.line
@@ -164,7 +167,7 @@ def _loose(cursor: Cursor, origin: Origin, spread: bool) -> Iterator[Record]:
         if rest:
             text += gap + rest
             record = _parse(text, number, origin)
-        yield _alone(record, text, _NEXT_IN_LINE)
+        yield record if jsonl else _alone(record, text, _NEXT_IN_LINE)
         return
 
 
