@@ -98,7 +98,7 @@ CASES: dict[str, tuple[Callable[[], bytes], int, str]] = {
 
 
 def read(path: str) -> str:
-    from naon.runtime.documents import to_sentences
+    from naon.text.document import split_content
 
     count = errors = 0
     try:
@@ -106,7 +106,7 @@ def read(path: str) -> str:
             count += 1
             errors += record.error is not None
             if record.error is None:
-                to_sentences(record.document, "sentence")
+                split_content(record.document, "sentence")
     except NaonError:
         return "stopped"
     return f"{count} read, {errors} errors"
