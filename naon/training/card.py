@@ -14,7 +14,6 @@ CREDITS = {
     "sentence-transformers/all-MiniLM-L6-v2": "Wang et al. 2020, Sentence Transformers; Apache-2.0",
     "facebook/bart-large-cnn": "Lewis et al. 2020; MIT",
     "google-bert/bert-base-multilingual-cased": "Devlin et al. 2019; Apache-2.0",
-    "FacebookAI/xlm-roberta-base": "Conneau et al. 2020; MIT",
     "open/wikipedia": "Wikipedia contributors; CC BY-SA",
     "open/arxiv_cs": "The papers' authors, arXiv; CC0 metadata",
     "open/arxiv_astro": "The papers' authors, arXiv; CC0 metadata",

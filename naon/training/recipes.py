@@ -134,10 +134,10 @@ RECIPES = {
             for name in LANGUAGE_MIX
             if name.startswith("languages/") and "multi_" not in name
         ),
-        max_val_documents=800,
+        max_val_documents=480,
         base="google-bert/bert-base-multilingual-cased",
         lr=6e-5,
-        epoch_documents=12_000,
+        epoch_documents=5000,
     ),
     "default": replace(
         _PACKAGED,

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from naon.corpus import splitting
+from naon.text import splitting
 from naon.text.splitting import split
 
 PROSE = [
