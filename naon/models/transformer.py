@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from naon.config import TransformerConfig
-from naon.models.attention import local_attention, sentence_attention, sentence_runs
+from naon.models.quick_attention import local_attention, quick_attention, sentence_runs
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "gelu": nn.GELU,
@@ -51,7 +51,7 @@ class Layer(nn.Module):
             # Only the fused kernels read a strided view as quickly.
             qkv = qkv.contiguous()
         query, key, value = qkv.unbind(0)
-        attended = sentence_attention(query, key, value, sentence, across)
+        attended = quick_attention(query, key, value, sentence, across)
         return attended.transpose(1, 2).reshape(batch, tokens, width)
 
     def forward(

@@ -1,9 +1,10 @@
 import pytest
 import torch
 
-from naon.models.attention import local_attention, sentence_attention, sentence_runs
+from naon.models.attention import sentence_attention
 from naon.models.encoders import token_layout
 from naon.models.nad import sinusoids
+from naon.models.quick_attention import local_attention, quick_attention, sentence_runs
 from naon.models.served import log_probabilities
 
 
@@ -25,13 +26,14 @@ def by_definition(query, key, value, sentence, across):
         pytest.param(torch.bfloat16, 40, 200, 0.05, id="bf16 logits too large to exponentiate"),
     ],
 )
-def test_sentence_attention_follows_its_definition(dtype, tokens, scale, tolerance):
+@pytest.mark.parametrize("attention", [sentence_attention, quick_attention])
+def test_sentence_attention_follows_its_definition(attention, dtype, tokens, scale, tolerance):
     torch.manual_seed(0)
     query, key, value = torch.randn(3, 2, 2, tokens, 8).to(dtype)
     sentence, _ = token_layout(torch.tensor([[5, tokens - 15, 10], [7, 20, 0]]), tokens)
     across = torch.tensor([[-2.0, 1.0], [0.5, -1.0]])
     with torch.no_grad():
-        found = sentence_attention(query * scale, key, value, sentence, across)
+        found = attention(query * scale, key, value, sentence, across)
     errors = (found - by_definition(query * scale, key, value, sentence, across)).abs()
     assert errors.transpose(1, 2)[sentence >= 0].max() < tolerance
 
