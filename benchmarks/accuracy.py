@@ -7,7 +7,8 @@ Use `--split val` while tuning; the test splits are for reported figures only.
 
 import argparse
 import time
-from itertools import chain
+from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 from random import Random
 
@@ -17,10 +18,18 @@ from tables import table
 from texts import Document, damaged, documents, openings, spread
 
 from naon import Orderer
+from naon.corpus.passages import read_passages
 from naon.evaluation.summary import Summary, cell, summarise
 from naon.evaluation.trials import Prediction, Run, credit_twins
+from naon.options import MAX_SENTENCES
 
-BENCHMARKS = ("nips", "roc_cased", "sind", "nsf_standin")
+BENCHMARKS = [f"benchmarks/{name}" for name in ("nips", "roc_cased", "sind", "nsf_standin")]
+KINDS = [
+    f"open/{name}"
+    for name in ("recipes_wikibooks", "advice_stackexchange", "wikinews", "long_wikipedia_core")
+]
+# No calibration is fitted on these.
+UNSEEN = ["benchmarks/nsf_standin", "open/advice_stackexchange", "open/recipes_pd"]
 
 
 def measure(orderer: Orderer, truths: list[Document]) -> Summary:
@@ -42,14 +51,33 @@ def measure(orderer: Orderer, truths: list[Document]) -> Summary:
     return summarise(Run("", predictions, seconds))
 
 
-def orders(orderer: Orderer, corpora: Path, split: str) -> None:
-    names = ["tau", "accuracy", "accuracy_macro", "pmr", "calibration_error", "confidence_auroc"]
+def orders(
+    sets: list[str], orderer: Orderer, corpora: Path, split: str, most: int = MAX_SENTENCES
+) -> None:
+    names = ["tau", "pmr", "calibration_error", "confidence_auroc"]
     rows = []
-    for name in BENCHMARKS:
-        found = [d for d in documents(corpora, f"benchmarks/{name}", split) if len(d) > 1]
+    for name in sets:
+        found = [d for d in documents(corpora, name, split) if 1 < len(d) <= most]
         summary = measure(orderer, found)
         rows.append([name, f"{len(found):,}", *(cell(summary, figure) for figure in names)])
-    table("Benchmarks", ["Set", "Documents", *names], rows)
+    table(f"Documents of up to {most} sentences", ["Set", "Documents", *names], rows)
+
+
+def languages(orderer: Orderer, corpora: Path, split: str) -> None:
+    files = sorted(corpora.glob(f"languages/*/{split}.jsonl.xz"))
+    orders([f"languages/{file.parent.name}" for file in files], orderer, corpora, split)
+
+
+def paragraphs(orderer: Orderer, corpora: Path, split: str) -> None:
+    """Five consecutive paragraphs of each article that has them, from a random place."""
+    rng, found = Random(0), []
+    for article in read_passages(str(corpora / f"open/long_wikipedia_core/{split}.jsonl.xz")):
+        cuts = pairwise([*article.paragraphs, len(article.sentences)])
+        units = [" ".join(article.sentences[start:end]) for start, end in cuts]
+        if len(units) >= 5:
+            found.append(units[(first := rng.randint(0, len(units) - 5)) : first + 5])
+    row = [str(len(found)), cell(measure(orderer, found), "tau")]
+    table("Five paragraphs of a Wikipedia article", ["Documents", "tau"], [row])
 
 
 def lengths(orderer: Orderer, corpora: Path, split: str) -> None:
@@ -106,7 +134,15 @@ def score(orderer: Orderer, corpora: Path, split: str) -> None:
 
 
 def main() -> None:
-    parts = {"orders": orders, "lengths": lengths, "score": score}
+    parts = {
+        "orders": partial(orders, BENCHMARKS),
+        "kinds": partial(orders, KINDS),
+        "confidence": partial(orders, UNSEEN, most=10),
+        "paragraphs": paragraphs,
+        "languages": languages,
+        "lengths": lengths,
+        "score": score,
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

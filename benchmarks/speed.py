@@ -9,14 +9,13 @@ Contenders take turns within each repeat, and the median counts. Use a quiet mac
 import argparse
 import statistics
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from peers import Embedder, int8_limit, onnx_int8, transformers_fp32
 from tables import table
+from turns import medians
 from workloads import WORKLOADS, Workload
 
 from jobs import WholeJob, new_process
@@ -30,14 +29,6 @@ from naon_export.serving import serve_model
 
 IN_PROCESS, TRITON = "in process", "through Triton"
 FP32, ONNX, LIMIT = "transformers fp32", "ONNX Runtime int8", "int8 limit"
-
-
-def medians(contenders: dict[str, Callable[[], float]], repeats: int) -> dict[str, float]:
-    seconds = defaultdict(list)
-    for _ in range(repeats):
-        for name, run in contenders.items():
-            seconds[name].append(run())
-    return {name: statistics.median(times) for name, times in seconds.items()}
 
 
 def race(model: str, chosen: argparse.Namespace, folder: Path, stack: ExitStack) -> None:

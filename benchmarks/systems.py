@@ -13,9 +13,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from speed import medians
 from tables import table
 from texts import Document, documents
+from turns import medians
 
 from naon import Orderer
 from naon.backends.local.backend import LocalBackend
