@@ -1,7 +1,8 @@
 """The metrics. Each is a ratio of two sums over documents, so one bootstrap serves them all."""
 
-from bisect import bisect_left, insort
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -37,17 +38,9 @@ def shown(name: str, value: float, sign: str = "") -> str:
     return f"{value:{sign}.3f}" if name in ("tau", "confidence_auroc") else f"{value:{sign}.1%}"
 
 
-def inversions(order: Sequence[int]) -> int:
-    seen: list[int] = []
-    count = 0
-    for position in order:
-        count += len(seen) - bisect_left(seen, position)
-        insort(seen, position)
-    return count
-
-
 def kendall_tau(order: Sequence[int]) -> float:
-    return 1 - 4 * inversions(order) / (len(order) * (len(order) - 1))
+    inversions = sum(earlier > later for earlier, later in combinations(order, 2))
+    return 1 - 4 * inversions / (len(order) * (len(order) - 1))
 
 
 def longest_common_subsequence(order: Sequence[int]) -> int:
