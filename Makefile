@@ -2,12 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-install lint install
+.PHONY: run test test-all test-install lint install
 
 run: $(INSTALLED)
 	@$(BIN)/naon-order examples/shuffled.jsonl
 
 test: $(INSTALLED)
+	$(BIN)/pytest -q -m "not slow"
+
+test-all: $(INSTALLED)
 	$(BIN)/pytest -q
 
 test-install: $(INSTALLED)

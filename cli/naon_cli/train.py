@@ -87,11 +87,14 @@ def command(
     ] = None,
     tail_share: Annotated[
         float | None,
-        Option(metavar="X", help="Of a cut sentence, the share read at its end. Default: 0.375."),
+        Option(
+            metavar="X",
+            help="Of a cut sentence, the share read at its end. Default: 0.375, or the base's.",
+        ),
     ] = None,
     adapter: Annotated[
         bool | None,
-        Option(help="Freeze the base and train small adapters, so that the model is a few MiB."),
+        Option(help="Freeze the base, and train small adapters. A hub's base isn't stored."),
     ] = None,
     adapter_rank: Annotated[int | None, _setting("adapter_rank", "N", "Of new adapters.")] = None,
     max_val_documents: Annotated[

@@ -58,7 +58,7 @@ CREDITS = {
     "languages/it_wikinews": "Wikinews contributors, KIND; CC BY 2.5",
     "languages/ru_wikinews": "Wikinews contributors, NEREL; CC BY 2.5",
     "languages/pt_faquad": "Sayama et al. 2019, Wikipedia contributors; CC BY 4.0, CC BY-SA",
-    "languages/multi_guides": "GitHub Open WeightedPassages Guides contributors; CC BY 4.0",
+    "languages/multi_guides": "GitHub Open Source Guides contributors; CC BY 4.0",
     "languages/multi_storybooks": "African Storybook Project, Pratham Books, translators; CC BY",
 }
 

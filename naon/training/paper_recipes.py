@@ -11,6 +11,7 @@ PAPER_RECIPES: dict[str, TrainingSettings] = {
         system="naon",
         width=1024,
         context_layers=layers,
+        tail_share=0.0,
         lr=5e-5,
         head_lr=1e-4,
         weight_decay=1e-5,

@@ -33,6 +33,7 @@ _PACKAGED = TrainingSettings(
     system="naon-joint",
     head_lr=4e-4,
     dropout=0.0,
+    tail_share=0.0,
     augment=True,
     int8=True,
     bits=(6, 4),
@@ -116,6 +117,23 @@ LANGUAGE_MIX = {
 _ADAPTED = replace(_PACKAGED, adapter=True, tail_share=0.375, batch_size=8, epochs=1, bits=(8, 8))
 
 RECIPES = {
+    "default": replace(
+        _PACKAGED,
+        weights=tuple(shares[0] for shares in OPEN_MIX.values()),
+        base="facebook/bart-base",
+        lr=7e-5,
+        epoch_documents=12_000,
+        epochs=6,
+    ),
+    "fast": replace(
+        _PACKAGED,
+        weights=tuple(shares[1] for shares in OPEN_MIX.values()),
+        base="sentence-transformers/all-MiniLM-L6-v2",
+        teacher="default",
+        lr=2e-4,
+        epoch_documents=20_000,
+        epochs=4,
+    ),
     "large": replace(
         _ADAPTED,
         train=tuple(f"open/{name}/train.jsonl.xz" for name in WIDE_MIX),
@@ -139,23 +157,6 @@ RECIPES = {
         lr=6e-5,
         epoch_documents=5000,
     ),
-    "default": replace(
-        _PACKAGED,
-        weights=tuple(shares[0] for shares in OPEN_MIX.values()),
-        base="facebook/bart-base",
-        lr=7e-5,
-        epoch_documents=12_000,
-        epochs=6,
-    ),
-    "fast": replace(
-        _PACKAGED,
-        weights=tuple(shares[1] for shares in OPEN_MIX.values()),
-        base="sentence-transformers/all-MiniLM-L6-v2",
-        teacher="default",
-        lr=2e-4,
-        epoch_documents=20_000,
-        epochs=4,
-    ),
     # A small, equal budget, on which `naon compare` shows what each part of naon-joint buys.
     "ablation": replace(
         _PACKAGED,
@@ -177,6 +178,7 @@ RECIPES = {
         lr=1e-4,
         head_lr=6e-4,
         dropout=0.0,
+        tail_share=0.0,
         epoch_documents=3 * 2426,
         epochs=1,
         int8=True,

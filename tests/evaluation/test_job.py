@@ -3,14 +3,12 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 from random import Random
 
 import pytest
 
 from tiny import toy_documents, write_documents
 
-THIRD_PARTY = Path(__file__).parents[3] / "shared/corpora/btsort_nips_orders.jsonl"
 CONTRACT = ["accuracy", "accuracy_macro", "pmr", "tau", "rouge_s", "lcs", "head", "tail"]
 
 
@@ -18,13 +16,13 @@ def lines(path):
     return list(map(json.loads, path.read_text().splitlines()))
 
 
-@pytest.mark.skipif(not THIRD_PARTY.exists(), reason="needs a third party's B-TSort predictions")
-def test_third_party_predictions_give_their_known_figures(measure):
-    summary = measure("--predictions", THIRD_PARTY)
-    known = {"accuracy": 0.5916, "accuracy_macro": 0.6292, "pmr": 0.2910}
-    known |= {"rouge_s": 0.8921, "lcs": 0.8063, "documents": 402}
-    assert {name: round(summary[name], 4) for name in known} == known
-    assert round(summary["tau"], 3) == 0.784
+def test_predictions_give_the_figures_worked_out_from_the_definitions(measure, tmp_path):
+    orders = [[0, 1, 2], [1, 0, 2, 3], [1, 0]]
+    (file := tmp_path / "orders.jsonl").write_text("".join(f'{{"order": {o}}}\n' for o in orders))
+    known = {"accuracy": 5 / 9, "accuracy_macro": (1 + 2 / 4 + 0) / 3, "pmr": 1 / 3}
+    known |= {"tau": (1 + 4 / 6 - 1) / 3, "rouge_s": (1 + 5 / 6 + 0) / 3, "lcs": (3 + 3 + 1) / 9}
+    summary = measure("--predictions", file)
+    assert {name: summary[name] for name in known} == pytest.approx(known, abs=1e-4)
 
 
 def test_a_model_that_learned_the_corpus_scores_well(measure, documents, tiny_model):

@@ -1,18 +1,14 @@
 import json
 import re
 from html.parser import HTMLParser
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from naon.corpus.passages import read_documents
 from naon.evaluation.published import digest, published, recognise
 from naon.evaluation.report import displacement
 from naon.evaluation.trials import Prediction
 from tiny import STAGES
-
-BENCHMARKS = Path(__file__).parents[3] / "shared/corpora/benchmarks"
 
 
 class Page(HTMLParser):
@@ -84,13 +80,10 @@ def test_a_digest_ignores_only_whitespace_and_the_order_of_documents():
     assert digest([["a", "b"]]) != digest([["b", "a"]])
 
 
-@pytest.mark.skipif(not BENCHMARKS.exists(), reason="needs the benchmarks")
-@pytest.mark.parametrize(
-    ("split", "name"), [("nips/test", "nips"), ("nips/val", None), ("nsf_standin/test", None)]
-)
-def test_only_a_published_test_split_is_recognised(split, name):
-    documents = read_documents(f"{BENCHMARKS}/{split}.jsonl.xz")
-    assert recognise(sentences for _, sentences in documents if len(sentences) > 1) == name
+def test_only_a_whole_published_test_split_is_recognised(monkeypatch):
+    split = [["a", "b"], ["c", "d"]]
+    monkeypatch.setattr("naon.evaluation.published._TEST_SPLITS", {digest(split): "nips"})
+    assert [recognise(some) for some in (split[::-1], split[:1])] == ["nips", None]
 
 
 def test_displacement_gives_the_share_of_sentences_at_each_distance():

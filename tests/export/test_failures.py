@@ -59,7 +59,7 @@ def test_an_outage_mid_run_costs_no_document(gateway, documents, orders, status)
 def test_a_server_that_stays_down_ends_the_run_with_advice(gateway, documents):
     with Orderer.connect(gateway.url, retry_for=0.2) as remote:
         gateway.rule = lambda call: 500
-        with pytest.raises(NaonError, match=r"no server answered for 0.2 seconds.*--resume"):
+        with pytest.raises(NaonError, match=r"no server answered for 0.2 seconds.*run again"):
             list(remote.order_many(documents, on_error="keep"))
 
 
@@ -205,8 +205,8 @@ def test_a_replica_with_another_model_gives_no_result(open_gateway, documents, o
 
 
 def test_an_unknown_repository_format_is_refused(server, monkeypatch):
-    monkeypatch.setattr(wire, "FORMAT", 0)
-    with pytest.raises(NaonError, match=r"repository format 1, .* format 0; upgrade"):
+    monkeypatch.setattr(wire, "LATEST_MANIFEST", 0)
+    with pytest.raises(NaonError, match=r"repository format 2, .* format 0; upgrade"):
         Orderer.connect(server.grpc)
 
 

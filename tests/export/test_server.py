@@ -71,7 +71,7 @@ def test_each_version_has_its_own_tokenizer_and_width(url, other_model, document
 
 @pytest.mark.parametrize("model", ["nothing", "naon:7"])
 def test_a_model_that_the_server_lacks_is_named(url, model):
-    with pytest.raises(NaonError, match=f'no NAON model "{model}"; check --server-model'):
+    with pytest.raises(NaonError, match=f'no NAON model "{model}"; check server_model'):
         Orderer.connect(url, server_model=model)
 
 

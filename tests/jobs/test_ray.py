@@ -13,7 +13,10 @@ import pytest
 from naon.jobs.ray_cluster import LOCAL, import_ray, without_api_server
 from outputs import ids, visible_files
 
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs the ray extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="needs the ray extra"),
+]
 
 
 @pytest.fixture(autouse=True)

@@ -28,6 +28,7 @@ def wait_for_growth(path, size, process):
     return os.path.getsize(path)
 
 
+@pytest.mark.slow
 def test_three_kills_and_two_signals_lose_and_repeat_nothing(spawn, corpus):
     corpus(count=6000)
     line = f"{SPLIT} -o out.jsonl.gz --rejects low.jsonl --workers 1"

@@ -12,6 +12,7 @@ from outputs import ids
 s3fs = pytest.importorskip("s3fs")
 pytest.importorskip("pyarrow")
 moto_server = pytest.importorskip("moto.server")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")

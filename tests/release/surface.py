@@ -55,7 +55,7 @@ def _command(name, command):
         yield from (f"{name} {flag} is also {other}" for other in spellings if other != flag)
         # Typer's releases keep the choices in different places, but all show them in the help.
         usage, _ = parameter.get_help_record(typer.Context(command)) or ("", "")
-        for choices in re.findall(r"\w+(?:\|\w+)+(?=[>\]])", usage):
+        for choices in re.findall(r"[\w-]+(?:\|[\w-]+)+(?=[>\]])", usage):
             yield from (f"{name} {flag} may be {choice}" for choice in choices.split("|"))
         if parameter.multiple:
             yield f"{name} {flag} can be repeated"

@@ -69,15 +69,18 @@ def assert_text_model_serves(address, version, stored):
             assert_matches({name: reply.as_numpy(name).tolist() for name in wanted}, wanted)
 
 
+@pytest.mark.slow
 def test_a_repository_gives_its_models_answers_and_passes_the_check(server):
     for address in server:
         assert_serves(address, "naon", PLAIN)
 
 
+@pytest.mark.slow
 def test_a_repositorys_text_model_orders_sentences(server):
     assert_text_model_serves(server[0], 1, PLAIN)
 
 
+@pytest.mark.slow
 def test_a_repository_takes_a_further_version_and_serves_both():
     before = contents("repository")
     succeed("export --model models/packed --out repository --version 2 --text")
