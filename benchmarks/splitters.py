@@ -3,17 +3,18 @@
     pip install sakurs nupunkt-rs icu4py pysbd
     python benchmarks/splitters.py CORPORA/open/*/val.jsonl.xz
 
-Each document's sentences are joined with spaces and split again. A splitter that isn't installed
-is left out.
+Each document's sentences are joined and split again. A splitter that isn't installed is left out.
+NAON guesses each document's language; the others use their English rules.
 """
 
 import argparse
 import textwrap
 import time
 from collections.abc import Callable, Iterable
-from itertools import accumulate, islice
+from itertools import accumulate, islice, pairwise
 
 from naon.corpus.passages import read_documents
+from naon.text.language import space_between
 from naon.text.splitting import split
 
 Splitter = Callable[[str], Iterable[str]]
@@ -55,6 +56,10 @@ def pysbd() -> Splitter:
     return Segmenter("en").segment
 
 
+def joined(sentences: list[str]) -> str:
+    return "".join(sentences[:1] + [space_between(a, b) + b for a, b in pairwise(sentences)])
+
+
 def boundaries(sentences: Iterable[str]) -> set[int]:
     """Where one sentence gives way to the next, counting all characters but whitespace."""
     ends = set(accumulate(len("".join(sentence.split())) for sentence in sentences))
@@ -72,7 +77,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=200, help="documents from each file")
     args = parser.parse_args()
     documents = [s for path in args.files for _, s in islice(read_documents(path), args.limit)]
-    plain = [" ".join(sentences) for sentences in documents]
+    plain = list(map(joined, documents))
     wrapped = [textwrap.fill(t, 72, break_long_words=False, break_on_hyphens=False) for t in plain]
     print(f"{len(documents)} documents, {sum(map(len, documents))} sentences\n")
     print("| Splitter | F1 | F1, hard-wrapped | F1, lower case | Million characters a CPU second |")

@@ -43,11 +43,11 @@ class Document(Generic[Tag]):
 
 
 def split_content(
-    content: object, unit: Unit, limit: int | None = None
+    content: object, unit: Unit, limit: int | None = None, language: str | None = None
 ) -> tuple[list[str], list[Span]]:
     """Its sentences and, for a text, their spans. Raises `DocumentError` for anything else."""
     if isinstance(content, str):
-        spans = split(content, unit, limit)
+        spans = split(content, unit, limit, language)
         sentences = [content[start:end] for start, end in spans]
     elif _is_list(content):
         sentences, spans = list(content), []  # type: ignore[call-overload]

@@ -1,6 +1,6 @@
 import pytest
 
-from naon.text.language import is_english
+from naon.text.language import guess_language, is_english
 
 ENGLISH = [
     "Ann baked a pie for her brother. He was late, so she ate most of it and hid the dish.",
@@ -30,3 +30,11 @@ def test_other_languages_are_not(text):
 @pytest.mark.parametrize("text", ["", "Hello there.", "12 34 56 " * 50, "\ud800\x00😀" * 50])
 def test_too_little_text_gives_no_answer(text):
     assert is_english(text) is None
+
+
+def test_each_language_is_named():
+    assert list(map(guess_language, OTHER)) == ["de", "fr", "es", "nl", "ru", "zh"]
+
+
+def test_characters_that_c_strings_lack_do_not_hide_the_text():
+    assert guess_language("\0\ud800 " + OTHER[0]) == "de"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from naon.corpus import splitting
+from naon.text import sentence_ends, splitting
 from naon.text.splitting import split
 
 PROSE = [
@@ -101,6 +101,12 @@ def test_a_text_of_many_windows_splits_as_its_parts_do(shift):
     assert pieces(" ".join(sentences)) == sentences
 
 
+def test_a_long_run_of_line_breaks_is_not_read_again_from_each():
+    heading = "A heading that is long enough to wrap"
+    text = f"{heading}\n{heading}" + "\n" * 1_000_000 + "Ann ran."
+    assert pieces(text)[-1] == "Ann ran."
+
+
 def test_lines_and_paragraphs_are_units_too():
     text = " One. Two.\r\nThree\r\n \t\r\nFour\u2028five\u2029Six\n"
     assert pieces(text, "line") == ["One. Two.", "Three", "Four", "five", "Six"]
@@ -108,6 +114,7 @@ def test_lines_and_paragraphs_are_units_too():
 
 
 AWKWARD = [*".!?\"'()[]“”…。 \n\r\t\x00\x1c\x85\u2028\u2029\ud800\udfff😀éİß", "Dr. ", "1. ", "A b"]
+AWKWARD += [" :( ", "🎉", "</p>", "<p>", "](x)", "ill.", ".12 ", '2"', "'80s", "[a]"]
 TEXTS = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=4), max_size=40).map("".join)
 
 
@@ -127,13 +134,13 @@ def test_only_whitespace_is_lost(text, repeats, unit):
 @pytest.fixture
 def shown(monkeypatch):
     """The length of each text that the library is given."""
-    lengths, find = [], splitting.get_sentence_boundaries
+    lengths, find = [], sentence_ends.get_sentence_boundaries
 
     def counting(language, text):
         lengths.append(len(text))
         return find(language, text)
 
-    monkeypatch.setattr(splitting, "get_sentence_boundaries", counting)
+    monkeypatch.setattr(sentence_ends, "get_sentence_boundaries", counting)
     return lengths
 
 
