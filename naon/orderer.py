@@ -109,6 +109,7 @@ class Orderer:
         document: Content,
         *,
         unit: Unit = "sentence",
+        language: str | None = None,
         decoder: Decoder | None = None,
         keep_first: bool = False,
         keep_last: bool = False,
@@ -118,12 +119,13 @@ class Orderer:
 
         Args:
             unit: What a string is split into.
+            language: Whose rules split it, such as "de". Without it, the text's own.
             decoder: How scores become an order. Without it, the model's best.
             keep_first: Leave the first sentence in place, such as a title.
             keep_last: Leave the last sentence in place.
             max_sentences: A longer document is an error.
         """
-        task = OrderTask(unit, decoder, keep_first, keep_last, max_sentences)
+        task = OrderTask(unit, decoder, keep_first, keep_last, max_sentences, language=language)
         return next(self._run(task, [document], "stop"))
 
     @overload
@@ -133,6 +135,7 @@ class Orderer:
         *,
         on_error: Literal["stop", "skip"] = ...,
         unit: Unit = ...,
+        language: str | None = ...,
         decoder: Decoder | None = ...,
         keep_first: bool = ...,
         keep_last: bool = ...,
@@ -145,6 +148,7 @@ class Orderer:
         *,
         on_error: OnError,
         unit: Unit = ...,
+        language: str | None = ...,
         decoder: Decoder | None = ...,
         keep_first: bool = ...,
         keep_last: bool = ...,
@@ -156,6 +160,7 @@ class Orderer:
         *,
         on_error: OnError = "stop",
         unit: Unit = "sentence",
+        language: str | None = None,
         decoder: Decoder | None = None,
         keep_first: bool = False,
         keep_last: bool = False,
@@ -167,19 +172,25 @@ class Orderer:
             on_error: For a document that can't be used, "stop" raises its `DocumentError`,
                 "keep" yields the error in its place, and "skip" leaves it out.
         """
-        task = OrderTask(unit, decoder, keep_first, keep_last, max_sentences)
+        task = OrderTask(unit, decoder, keep_first, keep_last, max_sentences, language=language)
         return self._run(task, documents, on_error)
 
     def score(
-        self, document: Content, *, unit: Unit = "sentence", max_windows: int | None = None
+        self,
+        document: Content,
+        *,
+        unit: Unit = "sentence",
+        language: str | None = None,
+        max_windows: int | None = None,
     ) -> Score:
         """Say how well one document reads in the order given, or raise `DocumentError`.
 
         Args:
             unit: What a string is split into.
+            language: Whose rules split it, such as "de". Without it, the text's own.
             max_windows: Read only this many windows of a long document, evenly spread.
         """
-        return next(self._run(ScoreTask(unit, max_windows), [document], "stop"))
+        return next(self._run(ScoreTask(unit, max_windows, language=language), [document], "stop"))
 
     @overload
     def score_many(
@@ -188,6 +199,7 @@ class Orderer:
         *,
         on_error: Literal["stop", "skip"] = ...,
         unit: Unit = ...,
+        language: str | None = ...,
         max_windows: int | None = ...,
     ) -> Iterator[Score]: ...
     @overload
@@ -197,6 +209,7 @@ class Orderer:
         *,
         on_error: OnError,
         unit: Unit = ...,
+        language: str | None = ...,
         max_windows: int | None = ...,
     ) -> Iterator[Score | DocumentError]: ...
     def score_many(
@@ -205,10 +218,11 @@ class Orderer:
         *,
         on_error: OnError = "stop",
         unit: Unit = "sentence",
+        language: str | None = None,
         max_windows: int | None = None,
     ) -> Iterator[Score | DocumentError]:
         """Score documents as `order_many` orders them. `score` describes its options."""
-        return self._run(ScoreTask(unit, max_windows), documents, on_error)
+        return self._run(ScoreTask(unit, max_windows, language=language), documents, on_error)
 
     def close(self) -> None:
         """Stop the workers and close any connections. A `with` block does this at its end."""

@@ -52,9 +52,8 @@ def _describe(outcome: Outcome, job: Job) -> Iterator[RenderableType]:
         verdict = f"score {added['score']:.2f}"
         weakest, document = added["weakest"], record.document
         if isinstance(document, str):
-            document = [
-                document[start:end] for start, end in split(document, job.reading.unit, weakest + 1)
-            ]
+            spans = split(document, job.task.unit, weakest + 1, job.task.language)
+            document = [document[start:end] for start, end in spans]
         table.add_row(str(weakest), "", _text(document[weakest - 1]))
         table.add_row(str(weakest + 1), Text("weakest", "yellow"), _text(document[weakest]))
     if truncated := added.get("truncated"):

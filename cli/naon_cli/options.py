@@ -13,6 +13,12 @@ Field = Annotated[
     Option(metavar="NAME", help="The field that holds the document; dots reach nested fields."),
 ]
 Unit = Annotated[options.Unit, Option(help="What text is split into.")]
+Language = Annotated[
+    str | None,
+    Option(
+        metavar="CODE", help="Whose rules split sentences, such as de. Default: the text's own."
+    ),
+]
 Format = Annotated[
     choices.Format | None, Option(help="The input's format. Default: by its suffix and content.")
 ]

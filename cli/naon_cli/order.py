@@ -11,6 +11,7 @@ from naon_cli.corpus_command import corpus_command
 
 @corpus_command
 def command(
+    language: options.Language = None,
     decoder: options.Decoder = None,
     keep_first: Annotated[
         bool, Option("--keep-first", help="Leave the first sentence in place, such as a title.")
@@ -30,6 +31,10 @@ def command(
     from naon.tasks.order import OrderTask
 
     task = OrderTask(
-        decoder=decoder, keep_first=keep_first, keep_last=keep_last, max_sentences=max_sentences
+        language=language,
+        decoder=decoder,
+        keep_first=keep_first,
+        keep_last=keep_last,
+        max_sentences=max_sentences,
     )
     return {"task": task}

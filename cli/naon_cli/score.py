@@ -4,11 +4,13 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from naon_cli import options
 from naon_cli.corpus_command import corpus_command
 
 
 @corpus_command
 def command(
+    language: options.Language = None,
     min_score: Annotated[
         float | None,
         Option(metavar="X", help="Drop documents that score below X. Nulls and errors stay."),
@@ -32,4 +34,5 @@ def command(
     """
     from naon.tasks.score import ScoreTask
 
-    return {"task": ScoreTask(max_windows=max_windows), "min_score": min_score, "rejects": rejects}
+    task = ScoreTask(language=language, max_windows=max_windows)
+    return {"task": task, "min_score": min_score, "rejects": rejects}

@@ -175,7 +175,8 @@ class _Writer:
 
     def _vote(self, document: str | list[str]) -> None:
         text = document if isinstance(document, str) else " ".join(s[:500] for s in document[:20])
-        english = is_english(text[:2000])
+        language = self._job.task.language
+        english = is_english(text) if language is None else language == "en"
         self.tally.english += english is True
         self.tally.foreign += english is False
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from naon.options import MAX_SENTENCES, Decoder, check_choice, check_positive
 from naon.results import Ordering
 from naon.tasks.task import Excerpt, Task, given_orders
 from naon.text.document import Constraints, Document
+from naon.text.language import space_between
 from naon.text.splitting import SEPARATORS, Span
 
 _Found = tuple[list[int], float, int]
@@ -74,7 +75,10 @@ class OrderTask(Task[_Found, Ordering]):
 
     def _joined(self, sentences: list[str], document: Document[Any]) -> str:
         """A held title or closing line keeps the break that set it apart."""
-        gaps, held = [SEPARATORS[self.unit]] * (len(sentences) - 1), document.constraints
+        separator, held = SEPARATORS[self.unit], document.constraints
+        gaps = [
+            space_between(*pair) if separator == " " else separator for pair in pairwise(sentences)
+        ]
         for kept, index in ((held.keep_first, 0), (held.keep_last, len(gaps) - 1)):
             if kept and gaps and (gap := document.gap_after(index)).splitlines() not in ([], [gap]):
                 gaps[index] = gap

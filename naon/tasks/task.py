@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from naon.manifest import Manifest
 from naon.matching import Floats, Orders
 from naon.options import Unit, check_choice
 from naon.text.document import Constraints, Document, split_content
+from naon.text.language import check_language
 from naon.text.splitting import Span
 
 Tag = TypeVar("Tag")
@@ -47,9 +48,12 @@ class Task(ABC, Generic[Part, Result]):
     result_type: ClassVar[type]
 
     unit: Unit = "sentence"
+    language: str | None = field(default=None, kw_only=True)
+    """Whose rules split a text into sentences. Without it, the text's own."""
 
     def __post_init__(self) -> None:
         check_choice("unit", self.unit, Unit)
+        check_language(self.language)
 
     @property
     def limit(self) -> int | None:
@@ -62,7 +66,7 @@ class Task(ABC, Generic[Part, Result]):
 
     def document(self, content: object, tag: Tag, tag_bytes: int = 0) -> Document[Tag]:
         try:
-            sentences, spans = split_content(content, self.unit, self.limit)
+            sentences, spans = split_content(content, self.unit, self.limit, self.language)
         except DocumentError as error:
             return Document([], tag, tag_bytes, error=error.with_traceback(None))
         text = content if isinstance(content, str) else None
