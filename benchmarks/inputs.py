@@ -98,7 +98,7 @@ CASES: dict[str, tuple[Callable[[], bytes], int, str]] = {
 
 
 def read(path: str) -> str:
-    from naon.text.document import split_content
+    from naon.text.document import read_content
 
     count = errors = 0
     try:
@@ -106,7 +106,7 @@ def read(path: str) -> str:
             count += 1
             errors += record.error is not None
             if record.error is None:
-                split_content(record.document, "sentence")
+                read_content(record.document, None, "sentence")
     except NaonError:
         return "stopped"
     return f"{count} read, {errors} errors"

@@ -6,13 +6,13 @@ The names in `__all__` are the whole public interface. Every submodule is privat
 from typing import TYPE_CHECKING, Any
 
 from naon.errors import DocumentError, NaonError
-from naon.results import Ordering, Score
+from naon.results import Insertion, Ordering, Repair, Score
 
 if TYPE_CHECKING:
     from naon.orderer import Orderer
 
 __version__ = "0.1.0"
-__all__ = ["DocumentError", "NaonError", "Orderer", "Ordering", "Score"]
+__all__ = ["DocumentError", "Insertion", "NaonError", "Orderer", "Ordering", "Repair", "Score"]
 
 
 def __getattr__(name: str) -> Any:

@@ -7,9 +7,13 @@ from naon.errors import UsageError
 Unit = Literal["sentence", "line", "paragraph"]
 Decoder = Literal["greedy", "assignment", "search"]
 OnError = Literal["keep", "skip", "stop"]
+Measured = Literal["order", "repair", "insert"]
+OutputKind = Literal["json", "text"]
 Precision = Literal["auto", "int8", "bf16", "fp16", "fp32"]
 
 MAX_SENTENCES = 256
+MAX_ALTERNATIVES = 1000
+MIN_CONFIDENCE = 0.6
 TIMEOUT = 120.0
 RETRY_FOR = 180.0
 

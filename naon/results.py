@@ -1,7 +1,15 @@
-"""What ordering and scoring give back."""
+"""What each task gives back."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NotRequired, TypedDict
+
+Move = TypedDict("Move", {"from": int, "to": int, "confidence": float, "length": NotRequired[int]})
+"""The input's sentence `from` is now at `to`. With `length`, so many sentences moved together."""
+
+
+class Alternative(TypedDict):
+    order: list[int]
+    probability: float
 
 
 @dataclass(frozen=True)
@@ -17,12 +25,50 @@ class Ordering:
     text: str | None = None
     """The reordered text, if the document was one string."""
     truncated: int = 0
-    """How many sentences the model read only the start of."""
+    """How many sentences were too long for the model to read whole."""
+    alternatives: list[Alternative] | None = None
+    """If asked for, the next best orders that meet the constraints."""
+    candidates: list[float] | None = None
+    """The probability of each candidate, if some were given."""
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `naon order` adds to a record."""
-        fields = {"order": self.order, "sentences": self.sentences, "confidence": self.confidence}
-        return fields | _present(text=self.text, truncated=self.truncated or None)
+        return _present(**vars(self) | {"truncated": self.truncated or None})
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A document with only those sentences moved that are very likely out of place."""
+
+    order: list[int]
+    """As in `Ordering`."""
+    sentences: list[str]
+    moves: list[Move]
+    text: str | None = None
+    """The text with its layout kept, if the document was one string."""
+    truncated: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `naon repair` adds to a record."""
+        return _present(**vars(self) | {"truncated": self.truncated or None})
+
+
+@dataclass(frozen=True)
+class Insertion:
+    """A document with a new sentence in its place."""
+
+    index: int
+    """The new sentence's index in `sentences`."""
+    probabilities: list[float]
+    """One for each place that it could have taken."""
+    sentences: list[str]
+    text: str | None = None
+    """The text with its layout kept, if the document was one string."""
+    truncated: int = 0
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `naon insert` adds to a record."""
+        return _present(**vars(self) | {"truncated": self.truncated or None})
 
 
 @dataclass(frozen=True)
@@ -36,7 +82,7 @@ class Score:
     weakest_span: tuple[int, int] | None = None
     """That sentence's character offsets, if the document was one string."""
     truncated: int = 0
-    """How many sentences the model read only the start of."""
+    """How many sentences were too long for the model to read whole."""
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `naon score` adds to a record."""

@@ -185,7 +185,15 @@ def test_a_missing_model_is_one_clear_line(tmp_path):
 
 
 def test_the_public_names_are_these():
-    assert naon.__all__ == ["DocumentError", "NaonError", "Orderer", "Ordering", "Score"]
+    assert naon.__all__ == [
+        "DocumentError",
+        "Insertion",
+        "NaonError",
+        "Orderer",
+        "Ordering",
+        "Repair",
+        "Score",
+    ]
 
 
 def test_inference_does_not_import_transformers(tiny_model):

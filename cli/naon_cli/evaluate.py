@@ -11,7 +11,7 @@ from naon.engine import Engine
 from naon.errors import UsageError
 from naon.evaluation.prompts import Prompt, Style
 from naon.evaluation.published import Benchmark
-from naon.options import MAX_SENTENCES, RETRY_FOR, TIMEOUT
+from naon.options import MAX_SENTENCES, RETRY_FOR, TIMEOUT, Measured
 from naon_cli import options
 from naon_cli.terminal import say
 
@@ -20,6 +20,7 @@ def command(
     file: Annotated[
         str | None, Argument(metavar="FILE", help="Documents in their true order.")
     ] = None,
+    task: Annotated[Measured, Option(help="The command to measure.")] = "order",
     model: options.Model = None,
     server: options.Server = None,
     predictions: Annotated[
@@ -55,6 +56,12 @@ def command(
     max_sentences: Annotated[
         int, Option(min=2, metavar="N", help="Longer documents are left out, and counted.")
     ] = MAX_SENTENCES,
+    min_sentences: Annotated[
+        int, Option(min=2, metavar="N", help="Shorter documents are left out, and counted.")
+    ] = 2,
+    min_confidence: Annotated[
+        float | None, Option(metavar="X", help="For --task repair, as in `naon repair`.")
+    ] = None,
     seed: Annotated[int, Option(metavar="N", help="Decides the shuffles.")] = 0,
     decoder: options.Decoder = None,
     device: options.Device = None,
@@ -82,8 +89,9 @@ def command(
         Option(metavar="F", help="Where replies are kept. Default: ~/.cache/naon/llm.sqlite."),
     ] = None,
 ) -> None:
-    """Shuffle documents, put them in order, and measure the result."""
-    from naon.evaluation.job import Evaluation, evaluate
+    """Measure how well shuffled documents are ordered, or damaged ones repaired."""
+    from naon.evaluation.editing import edit_table
+    from naon.evaluation.job import Evaluation, evaluate, evaluate_edits
     from naon.evaluation.llm import Llm
     from naon.evaluation.summary import caption, tables, warnings
     from naon_cli.measures import progress_bar, show_tables
@@ -116,12 +124,17 @@ def command(
         save_predictions=save_predictions,
         report=report,
         benchmark=benchmark,
+        task=task,
+        min_sentences=min_sentences,
+        min_confidence=min_confidence,
     )
     with progress_bar() as progress:
-        summary = evaluate(plan, progress)
-    for warning in warnings(summary):
+        summary = (evaluate if task == "order" else evaluate_edits)(plan, progress)
+    for warning in warnings(summary) if task == "order" else ():
         say(f"warning: {warning}")
     if as_json:
         print(json.dumps(summary))
-    else:
+    elif task == "order":
         show_tables(tables(summary), caption(summary))
+    else:
+        show_tables(edit_table(summary), f"Measured on {summary['documents']:,} documents.")

@@ -109,6 +109,8 @@ def summarise(job: Job, meter: Meter) -> None:
     if meter.resumed:
         parts[0] += f" ({meter.resumed:,} done earlier)"
     parts.append(_counted(tally.truncated, "truncated sentence"))
+    if "moves" in job.result_keys:
+        parts.append(f"{tally.changed:,} changed")
     if job.min_score is not None:
         parts.append(f"{tally.dropped:,} dropped below {job.min_score:g}")
     speed = f"{meter.seconds:,.1f} s, {meter.rate:,.1f} documents a second"

@@ -15,6 +15,8 @@ from naon_cli.terminal import say
 # Each module has a function `command`. Only the one that runs is imported.
 COMMANDS = {
     "order": "naon_cli.order",
+    "repair": "naon_cli.repair",
+    "insert": "naon_cli.insert",
     "score": "naon_cli.score",
     "train": "naon_cli.train",
     "eval": "naon_cli.evaluate",

@@ -10,7 +10,10 @@ from naon.corpus import choices
 
 Field = Annotated[
     str | None,
-    Option(metavar="NAME", help="The field that holds the document; dots reach nested fields."),
+    Option(
+        metavar="NAME",
+        help="The field that holds the document; dots reach nested fields, and * each item.",
+    ),
 ]
 Unit = Annotated[options.Unit, Option(help="What text is split into.")]
 Language = Annotated[
@@ -66,4 +69,8 @@ CaFile = Annotated[
 Timeout = Annotated[float, Option(metavar="SECONDS", help="The deadline of one server request.")]
 RetryFor = Annotated[
     float, Option(min=0, metavar="SECONDS", help="How long to retry when no server answers.")
+]
+MaxSentences = Annotated[int, Option(min=1, metavar="N", help="A longer document is an error.")]
+To = Annotated[
+    options.OutputKind, Option(help="Write records with their results, or the documents alone.")
 ]

@@ -19,14 +19,28 @@ def command(
     keep_last: Annotated[
         bool, Option("--keep-last", help="Leave the last sentence in place.")
     ] = False,
-    max_sentences: Annotated[
-        int, Option(min=1, metavar="N", help="A longer document is an error.")
-    ] = MAX_SENTENCES,
+    max_sentences: options.MaxSentences = MAX_SENTENCES,
+    pins: Annotated[
+        str | None, Option(metavar="FIELD", help="It holds each sentence's position, or null.")
+    ] = None,
+    chains: Annotated[
+        str | None,
+        Option(metavar="FIELD", help="It holds lists of indices whose relative order is known."),
+    ] = None,
+    candidates: Annotated[
+        str | None, Option(metavar="FIELD", help="It holds the orders to choose from.")
+    ] = None,
+    alternatives: Annotated[
+        int, Option(metavar="K", help="Add up to K next best orders, with their probabilities.")
+    ] = 0,
+    to: options.To = "json",
 ) -> dict[str, Any]:
     """Put each document's sentences in order.
 
     A record holds its document in "sentences" (a list) or "text". It comes back as it was, with
     the result under "naon".
+
+    The given order is ignored. For text that is nearly right already, use `naon repair`.
     """
     from naon.tasks.order import OrderTask
 
@@ -36,5 +50,8 @@ def command(
         keep_first=keep_first,
         keep_last=keep_last,
         max_sentences=max_sentences,
+        alternatives=alternatives,
     )
-    return {"task": task}
+    named = {"pins": pins, "chains": chains, "candidates": candidates}
+    own_fields = {name: field for name, field in named.items() if field is not None}
+    return {"task": task, "own_fields": own_fields, "to": to}

@@ -11,6 +11,7 @@ Format = Literal[
     "csv",
     "tsv",
     "text",
+    "markdown",
     "lines",
     "paragraphs",
     "csv-unquoted",

@@ -36,7 +36,7 @@ def find_document(record: Record, field: str | None) -> None:
     fields = record.fields
     # A name spelled exactly comes before one that differs in case.
     for name in sorted((field,) if field else DEFAULT_FIELDS, key=lambda name: name not in fields):
-        if found := _descend(fields, name):
+        if found := descend(fields, name):
             if record.document is None or is_document(found[1]):
                 record.key, record.document = found
             if is_document(record.document):
@@ -53,8 +53,12 @@ def _is_data_frame(fields: dict[str, Any]) -> bool:
     return {"columns", "data"} <= fields.keys() or (any(keys) and keys.count(keys[0]) == len(keys))
 
 
-def _descend(value: Any, path: str) -> tuple[str, Any] | None:
-    """The first step of a dotted path, and the value at its end."""
+def descend(value: Any, path: str) -> tuple[str, Any] | None:
+    """The first step of a dotted path, and the value at its end. * is each item of a list."""
+    if isinstance(value, list) and path.partition(".")[0] == "*":
+        rest = path.partition(".")[2]
+        inner = (descend(item, rest) if rest else ("", item) for item in value)
+        return "*", [found and found[1] for found in inner]
     if isinstance(value, list):
         value = {str(index): item for index, item in enumerate(value)}
     if not isinstance(value, dict):
@@ -63,7 +67,7 @@ def _descend(value: Any, path: str) -> tuple[str, Any] | None:
         return name, value[name]
     first, _, rest = path.partition(".")
     if rest and (name := find_name(value, first)) is not None:
-        found = _descend(value[name], rest)
+        found = descend(value[name], rest)
         return (name, found[1]) if found else None
     return None
 

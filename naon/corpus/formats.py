@@ -11,7 +11,7 @@ from naon.corpus.headers import find_header, guess_header
 from naon.corpus.json_records import read_json
 from naon.corpus.lines import Lines, is_blank
 from naon.corpus.records import Origin, Record
-from naon.corpus.sources import FORMATS
+from naon.corpus.sources import FORMATS, MARKDOWN
 from naon.corpus.tables import read_table
 
 # Prose may start with a bracket too, as in [[Ann]] ran, or ["No," she said].
@@ -25,12 +25,14 @@ _DOUBT = "this is read as {}, as with --format {}; if it is {}, use --format {}"
 
 def read_text(lines: Lines, origin: Origin, reading: Reading) -> Iterator[Record]:
     suffix = format_suffix(origin.file)
-    kind = reading.format or FORMATS.get(suffix)
+    kind = reading.format or ("markdown" if suffix in MARKDOWN else FORMATS.get(suffix))
     head = "".join(lines.sample(_HEAD_CHARACTERS))
     if suffix == ".json" and re.fullmatch(r"\s*\[\s*\]\s*", head):
         return iter(())
     if kind == "json" or (not reading.format and _JSON.match(head)):
         return read_json(lines, origin)
+    if kind == "markdown":
+        return plain.read_markdown(lines, origin)
     if kind == "parquet":
         raise DamagedFile(f"{origin.file} is cut short or not Parquet; fetch it again")
     sample = lines.sample(CHUNK)

@@ -8,7 +8,7 @@ from naon.corpus.choices import DEFAULT_READING, Reading
 from naon.corpus.reading import read_records, require_field
 from naon.corpus.sources import find_sources
 from naon.errors import DocumentError, NaonError
-from naon.text.document import split_content
+from naon.text.document import read_content
 
 _ID_FIELDS = ("id", "storyid", "InputStoryid")
 
@@ -32,17 +32,19 @@ def read_documents(
 
 def read_passages(path: str, reading: Reading = DEFAULT_READING) -> Iterator[Passage]:
     """A record without an id gets "". A bad record is a `NaonError`."""
-    for source in find_sources([str(path)], logging.getLogger("naon").warning):
+    for source in find_sources(
+        [str(path)], logging.getLogger("naon").warning, markdown=reading.format == "markdown"
+    ):
         for record in require_field(read_records(source, reading), reading.field):
             try:
                 if record.error:
                     raise DocumentError(record.error)
-                sentences, _ = split_content(record.document, reading.unit)
+                found = read_content(record.document, None, reading.unit, markdown=record.markdown)
             except DocumentError as error:
                 raise NaonError(f"{record.file}:{record.line}: {error}") from None
             ids = (record.fields[name] for name in _ID_FIELDS if name in record.fields)
-            paragraphs = _paragraphs(record.fields.get("paragraphs"), len(sentences))
-            yield Passage(str(next(ids, "")), sentences, paragraphs)
+            paragraphs = _paragraphs(record.fields.get("paragraphs"), len(found.sentences))
+            yield Passage(str(next(ids, "")), found.sentences, paragraphs)
 
 
 def _paragraphs(starts: object, sentences: int) -> tuple[int, ...]:

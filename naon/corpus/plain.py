@@ -3,8 +3,9 @@
 import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
+from naon.corpus.cursor import DamagedFile
 from naon.corpus.lines import BOM, Lines, encoded, is_blank
 from naon.corpus.records import Origin, Record
 
@@ -58,32 +59,64 @@ def _bare(line: str, limit: int) -> str | None:
     return None if is_blank(line) else line.lstrip(BOM).rstrip("\r\n")
 
 
+def _blocks(
+    lines: Lines, limit: int, parted_by: Literal["line", "blank", "nothing"]
+) -> Iterator[tuple[int, str, str]]:
+    """Each document's first line number, its text with LF for line ends, and its source.
+
+    Both stop growing a little past `limit`.
+    """
+    first, text, source, ended = 0, io.StringIO(), io.StringIO(), False
+    try:
+        for line in lines:
+            bare = _bare(line, limit)
+            if first and ended and bare is not None:
+                yield first, text.getvalue(), source.getvalue()
+                first, text, source = 0, io.StringIO(), io.StringIO()
+            if source.tell() <= 3 * limit:
+                source.write(line)
+            if bare is not None or (first and parted_by == "nothing"):
+                if text.tell() <= limit:
+                    text.write("\n" * bool(first) + (bare or line.lstrip(BOM).rstrip("\r\n")))
+                first = first or lines.number
+            ended = parted_by == "line" or (parted_by == "blank" and bare is None)
+    except DamagedFile:
+        if first and ended:
+            yield first, text.getvalue(), source.getvalue()
+        raise
+    if first:
+        yield first, text.getvalue(), source.getvalue()
+
+
+def _record(origin: Origin, line: int, text: str, source: str, fields: dict[str, object]) -> Record:
+    record = origin.fault(line, encoded(text)) or origin.record(line, fields)
+    record.source = source if len(text) <= origin.limit else None
+    return record
+
+
 def read_lines(lines: Lines, origin: Origin, separator: str | None) -> Iterator[Record]:
     """A line a document: its sentences between separators or, with None, its text."""
-    for line in lines:
-        if (text := _bare(line, origin.limit)) is None:
-            continue
-        if fault := origin.fault(lines.number, encoded(text)):
-            yield fault
-        elif separator is None:
-            yield origin.record(lines.number, {"text": text})
-        else:
-            sentences = [piece.strip() for piece in text.split(separator) if piece.strip()]
-            yield origin.record(lines.number, {"sentences": sentences})
+    for line, text, source in _blocks(lines, origin.limit, "line"):
+        fields: dict[str, object] = {"text": text}
+        if separator is not None:
+            fields = {"sentences": [part.strip() for part in text.split(separator) if part.strip()]}
+        yield _record(origin, line, text, source, fields)
 
 
 def read_paragraphs(lines: Lines, origin: Origin, whole: bool) -> Iterator[Record]:
     """With `whole`, the file is one document, since its paragraphs are what is to be ordered."""
+    for line, text, source in _blocks(lines, origin.limit, "nothing" if whole else "blank"):
+        text = text if len(text) > origin.limit else text.rstrip("\n")
+        yield _record(origin, line, text, source, {"text": text})
+
+
+def read_markdown(lines: Lines, origin: Origin) -> Iterator[Record]:
+    """The file is one document, with every character as it came."""
+    held = io.StringIO()
     for line in lines:
-        if (text := _bare(line, origin.limit)) is None:
-            continue
-        first, held = lines.number, io.StringIO()
-        size = held.write(text)
-        for line in lines:
-            text = _bare(line, origin.limit)
-            if text is None and not whole:
-                break
-            if size <= origin.limit:
-                size += held.write("\n" + (text or line.lstrip(BOM).rstrip("\r\n")))
-        text = held.getvalue() if size > origin.limit else held.getvalue().rstrip("\n")
-        yield origin.fault(first, encoded(text)) or origin.record(first, {"text": text})
+        held.write(line)
+        if held.tell() > origin.limit:
+            break
+    record = _record(origin, 1, text := held.getvalue(), text, {"text": text})
+    record.markdown = True
+    yield record

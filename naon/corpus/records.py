@@ -31,10 +31,13 @@ class Record:
     """For Parquet input, the Arrow batch and the index in it."""
     pinned: int = 0
     """Bytes of other rows that stay in memory, in that batch, for this one's sake."""
+    markdown: bool = False
+    source: str | None = None
+    """For a text file, the document's lines as they came, with the blank ones around them."""
 
     @property
     def size(self) -> int:
-        return len(self.raw) + len(self.unparsed or "") + self.pinned
+        return len(self.raw) + len(self.unparsed or "") + len(self.source or "") + self.pinned
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ FORMATS = {
     ".csv": "csv",
     ".txt": "text",
 }
+# A folder's Markdown is read only when asked for, since data sets come with a README.
+MARKDOWN = (".md", ".markdown")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,10 @@ _Found = tuple[str, int | None, str]
 
 
 def find_sources(
-    inputs: Sequence[str], warn: Callable[[str], None], outputs: Sequence[str] = ()
+    inputs: Sequence[str],
+    warn: Callable[[str], None],
+    outputs: Sequence[str] = (),
+    markdown: bool = False,
 ) -> list[Source]:
     """Inputs stay in the order given, and the files of each are sorted.
 
@@ -51,7 +56,7 @@ def find_sources(
         if files.is_stream(given):
             found.append((given, None, ""))
             continue
-        root, matches = _expand(given, warn)
+        root, matches = _expand(given, warn, markdown)
         roots.append(_steps(root))
         if matches[0][0] != given:
             ours = [out for out in outputs if _is_within(out, root) and not _is_within(root, out)]
@@ -83,7 +88,7 @@ def _is_within(path: str, folder: str) -> bool:
     return inner.startswith(outer)
 
 
-def _expand(given: str, warn: Callable[[str], None]) -> tuple[str, list[_Found]]:
+def _expand(given: str, warn: Callable[[str], None], markdown: bool) -> tuple[str, list[_Found]]:
     """The folder that `given` starts from, and its files."""
     if files.exists(given) and not files.is_folder(given):
         return os.path.dirname(given) or ".", [_describe(given)]
@@ -98,16 +103,21 @@ def _expand(given: str, warn: Callable[[str], None]) -> tuple[str, list[_Found]]
         folders = [path for path, entry in matches.items() if entry is None]
         found = {path: entry for path, entry in matches.items() if entry}
     inside = [entry for folder in folders for entry in _walk(folder)]
-    others = sorted(entry[0] for entry in inside if not _is_data(entry[0]))
-    found |= {entry[0]: entry for entry in inside if _is_data(entry[0])}
+    others = sorted(entry[0] for entry in inside if not _is_data(entry[0], markdown))
+    found |= {entry[0]: entry for entry in inside if _is_data(entry[0], markdown)}
     if not found:
-        raise NaonError(f"{given} holds no {', '.join(FORMATS)} file; name the files themselves")
-    if others:
+        suffixes = ", ".join(MARKDOWN if markdown else FORMATS)
+        pages = any(_is_data(path, markdown=True) for path in others)
+        advice = "for Markdown, add --format markdown" if pages else "name the files themselves"
+        raise NaonError(f"{given} holds no {suffixes} file; {advice}")
+    if others and not markdown:
         warn(f"passing over {len(others)} in {given} with no known suffix, such as {others[0]}")
     return root, sorted(found.values())
 
 
-def _is_data(path: str) -> bool:
+def _is_data(path: str, markdown: bool) -> bool:
+    if markdown:
+        return format_suffix(path) in MARKDOWN
     return format_suffix(path) in FORMATS or codec_for(path) is not None
 
 

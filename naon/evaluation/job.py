@@ -13,13 +13,16 @@ from naon.corpus.passages import read_documents
 from naon.corpus.sources import FORMATS
 from naon.engine import Engine
 from naon.errors import NaonError, UsageError
+from naon.evaluation.editing import measure_edits
 from naon.evaluation.llm import Llm, run_llm
 from naon.evaluation.outputs import check_outputs, model_files
 from naon.evaluation.predicting import run_model
 from naon.evaluation.predictions import align, read_predictions, write_predictions
 from naon.evaluation.summary import Summary, summarise
 from naon.evaluation.trials import Prediction, Progress, Run, Trial
-from naon.options import MAX_SENTENCES, Decoder
+from naon.options import MAX_SENTENCES, MIN_CONFIDENCE, Decoder, Measured
+from naon.tasks.insert import InsertTask
+from naon.tasks.repair import RepairTask
 
 _DEFAULT_ENGINE = Engine()
 
@@ -41,6 +44,9 @@ class Evaluation:
     save_predictions: Path | None = None
     report: Path | None = None
     benchmark: str | None = None
+    task: Measured = "order"
+    min_sentences: int = 2
+    min_confidence: float | None = None
 
     def __post_init__(self) -> None:
         systems = (self.engine.model or self.engine.server, self.predictions, self.llm)
@@ -53,6 +59,20 @@ class Evaluation:
             "--decoder needs --model or --server": self.decoder
             and (self.predictions or self.llm)
             and not self.rival_is_model,
+            f"--task {self.task} measures one model or server, and writes no files": self.task
+            != "order"
+            and any(
+                (
+                    self.predictions,
+                    self.llm,
+                    self.against,
+                    self.decoder,
+                    self.save_predictions,
+                    self.report,
+                )
+            ),
+            "--min-confidence needs --task repair": self.min_confidence is not None
+            and self.task != "repair",
             "--benchmark needs --report": self.benchmark and not self.report,
             "published figures are for a whole split; give --benchmark or --limit, not both": (
                 self.benchmark and self.limit
@@ -94,6 +114,16 @@ def evaluate(plan: Evaluation, progress: Progress = lambda *_: None) -> Summary:
     return summary
 
 
+def evaluate_edits(plan: Evaluation, progress: Progress = lambda *_: None) -> Summary:
+    least = MIN_CONFIDENCE if plan.min_confidence is None else plan.min_confidence
+    task = RepairTask(min_confidence=least) if plan.task == "repair" else InsertTask()
+    trials, skipped = read_trials(plan)
+    with plan.engine.open() as pipeline:
+        summary = measure_edits(task, pipeline, trials, plan.seed, progress)
+    run = {"file": plan.file, "seed": plan.seed, "skipped": skipped}
+    return summary | {"run": run | {"fingerprint": pipeline.manifest.fingerprint}}
+
+
 def read_trials(plan: Evaluation, stored: Iterable[Prediction] = ()) -> tuple[list[Trial], int]:
     """The documents to measure, each with its shuffle, and how many others were left out."""
     documents: Iterable[tuple[str, list[str], int]]
@@ -113,8 +143,8 @@ def read_trials(plan: Evaluation, stored: Iterable[Prediction] = ()) -> tuple[li
     if not trials:
         advice = "check --field, --unit and --max-sentences" if skipped else "it holds no records"
         raise NaonError(
-            f"{plan.file or plan.predictions} has no document of 2 to {plan.max_sentences} "
-            f"sentences; {advice}"
+            f"{plan.file or plan.predictions} has no document of {plan.min_sentences} to "
+            f"{plan.max_sentences} sentences; {advice}"
         )
     return trials, skipped
 
@@ -130,7 +160,7 @@ def _check_outputs(plan: Evaluation) -> None:
 
 
 def _measurable(sentences: int, plan: Evaluation) -> bool:
-    return 2 <= sentences <= plan.max_sentences
+    return plan.min_sentences <= sentences <= plan.max_sentences
 
 
 def _stored(plan: Evaluation, path: str, stored: Iterable[Prediction], trials: list[Trial]) -> Run:

@@ -1,18 +1,23 @@
 """Records → records with their results, in order and in bounded memory."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
+from naon.corpus.fields import descend
 from naon.corpus.records import Record
 from naon.errors import DocumentError, NaonError, TooLongError
 from naon.jobs.job import Job
 from naon.jobs.schema import ERROR_KEYS
+from naon.results import Insertion, Ordering, Repair
+from naon.text.document import Document
 
 if TYPE_CHECKING:
     from naon.tasks.pipeline import Pipeline
-    from naon.text.document import Document
+
+# These describe `sentences`, and go when a command replaces them.
+_OF_AN_ORDER = {each.name for kind in (Ordering, Repair, Insertion) for each in fields(kind)}
 
 
 @dataclass(slots=True)
@@ -27,10 +32,10 @@ class Outcome:
         earlier = self.record.fields.get(output_field)
         if self.error is not None or not earlier:
             return set()
-        ordered = "order" in self.added
+        ordered = "sentences" in self.added
         # A document too long to order can be scored, and is still not ordered.
         mended = earlier.get("error") and (ordered or not _too_long(earlier))
-        return {"text" if ordered else "weakest_span", *(ERROR_KEYS if mended else ())}
+        return {*(_OF_AN_ORDER if ordered else ["weakest_span"]), *(ERROR_KEYS if mended else ())}
 
     def merged(self, output_field: str) -> dict[str, Any]:
         earlier, gone = self.record.fields.get(output_field, {}), self.outdated(output_field)
@@ -63,9 +68,17 @@ def annotate(records: Iterable[Record], job: Job, pipeline: "Pipeline") -> Itera
     """Outcomes in bursts, with a wait after each."""
     keys = set(job.result_keys)
 
-    def document(record: Record) -> "Document[Record]":
+    def document(record: Record) -> Document[Record]:
         check_output_field(record, job.output_field)
-        return job.task.document(() if record.error else record.document, record, record.size)
+        found = {name: descend(record.fields, path) for name, path in job.own_fields.items()}
+        own = {name: value and value[1] for name, value in found.items()}
+        if job.sentence is not None:
+            own["insert"] = job.sentence
+        elif "insert" in own and found["insert"] is None:
+            lack = f'no "{job.own_fields["insert"]}" field, which --insert-field names'
+            return Document([], record, record.size, error=DocumentError(lack))
+        content = () if record.error else record.document
+        return job.task.document(content, record, record.size, record.markdown, **own)
 
     def outcome(record: Record, result: Any) -> Outcome:
         if record.error is None and not isinstance(result, DocumentError):

@@ -10,6 +10,7 @@ from naon.corpus.sources import FORMATS, Source
 from naon.corpus.splicing import splice
 from naon.jobs.annotating import Outcome
 from naon.jobs.job import Job
+from naon.jobs.text_output import text_bytes
 
 
 class OutputFormat(Protocol):
@@ -22,17 +23,20 @@ class OutputFormat(Protocol):
         ...
 
 
-class JsonLines:
+class Appended:
+    """JSONL, or with `--to text` the documents themselves. Its parts join end to end."""
+
     def __init__(self, path: str, job: Job) -> None:
         self._codec = codec_for(path)
         self._key, self._keep = job.output_field, job.keep_fields
+        self._write = text_bytes if job.to == "text" else self._line
+
+    def _line(self, outcome: Outcome) -> bytes:
+        outdated = outcome.outdated(self._key)
+        return splice(outcome.record, self._key, outcome.added, self._keep, outdated) + b"\n"
 
     def encode(self, outcomes: list[Outcome]) -> bytes:
-        lines = [
-            splice(each.record, self._key, each.added, self._keep, each.outdated(self._key))
-            for each in outcomes
-        ]
-        data = b"\n".join([*lines, b""])
+        data = b"".join(map(self._write, outcomes))
         return self._codec.compress(data) if self._codec else data
 
     def join(self, parts: list[str], file: BinaryIO) -> None:
@@ -47,7 +51,7 @@ def is_parquet(path: str) -> bool:
 
 def format_for(path: str, job: Job, sources: Sequence[Source]) -> OutputFormat:
     if not is_parquet(path):
-        return JsonLines(path, job)
+        return Appended(path, job)
     from naon.jobs.parquet_format import Parquet
 
     return Parquet(path, job, sources)

@@ -1,19 +1,19 @@
 """What a run is asked to do, as a value that can be sent to another process. Quick to import."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from naon.corpus.choices import DEFAULT_READING, Reading
 from naon.engine import Engine
 from naon.errors import UsageError
-from naon.jobs.schema import result_types
-from naon.options import OnError
+from naon.jobs.schema import ON_REQUEST, result_types
+from naon.options import OnError, OutputKind
 
 if TYPE_CHECKING:
     from naon.tasks.task import Task
 
-_SETTINGS = ("output_field", "keep_fields", "on_error", "min_score")
+_SETTINGS = ("output_field", "keep_fields", "on_error", "min_score", "sentence", "to")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ class Job:
     on_error: OnError = "keep"
     min_score: float | None = None
     rejects: str | None = None
+    own_fields: dict[str, str] = field(default_factory=dict)
+    """For each thing that a record brings besides its document, such as "pins", its field."""
+    sentence: str | None = None
+    """For `insert`, one sentence for every record."""
+    to: OutputKind = "json"
     resume: bool = False
     overwrite: bool = False
     shard: Shard = Shard()
@@ -77,7 +82,11 @@ class Job:
 
     @property
     def result_keys(self) -> tuple[str, ...]:
-        return self.begun_with_keys or tuple(result_types(self.task.result_type))
+        if self.begun_with_keys:
+            return self.begun_with_keys
+        asked = asdict(self.task) | self.own_fields
+        keys = result_types(self.task.result_type)
+        return tuple(key for key in keys if key not in ON_REQUEST or asked.get(key))
 
     @property
     def default_settings(self) -> dict[str, Any]:
@@ -87,12 +96,16 @@ class Job:
     @property
     def settings(self) -> dict[str, Any]:
         """All that affects results but the inputs and the model, by the name a user knows."""
-        options = asdict(self.task) | {
-            "rejects": self.rejects and self.rejects.rstrip("/"),
-            "precision": self.engine.precision,
-            "shard": f"{self.shard.index}/{self.shard.count}",
-            "ray": self.ray is not None,
-        }
+        options = (
+            asdict(self.task)
+            | self.own_fields
+            | {
+                "rejects": self.rejects and self.rejects.rstrip("/"),
+                "precision": self.engine.precision,
+                "shard": f"{self.shard.index}/{self.shard.count}",
+                "ray": self.ray is not None,
+            }
+        )
         options |= asdict(self.reading) | {name: getattr(self, name) for name in _SETTINGS}
         flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
         return {"the command": self.task.name} | flags

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from types import UnionType
-from typing import Any, BinaryIO, get_args, get_origin
+from typing import Any, BinaryIO, get_args, get_origin, get_type_hints, is_typeddict
 
 from naon.corpus import files
 from naon.corpus.json_records import LENIENT
@@ -28,6 +28,8 @@ _SCALARS = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.boo
 def _arrow_type(hint: Any) -> Any:
     if hint in _SCALARS:
         return _SCALARS[hint]
+    if is_typeddict(hint):
+        return pa.struct({name: _arrow_type(kind) for name, kind in get_type_hints(hint).items()})
     inner = _arrow_type(get_args(hint)[0])
     return inner if get_origin(hint) is UnionType else pa.list_(inner)
 

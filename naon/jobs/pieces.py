@@ -157,6 +157,7 @@ class _Writer:
             destination = None if job.on_error == "skip" else 0
         else:
             tally.truncated += outcome.added.get("truncated", 0)
+            tally.changed += bool(outcome.added.get("moves"))
             if tally.documents < _LANGUAGE_FIRST or not tally.documents % _LANGUAGE_EVERY:
                 self._vote(record.document)
             if (score := outcome.added.get("score")) is not None:
@@ -175,6 +176,8 @@ class _Writer:
 
     def _vote(self, document: str | list[str]) -> None:
         text = document if isinstance(document, str) else " ".join(s[:500] for s in document[:20])
+        if self._job.engine.model == "multilingual":
+            return
         language = self._job.task.language
         english = is_english(text) if language is None else language == "en"
         self.tally.english += english is True

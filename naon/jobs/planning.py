@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from naon.corpus import files
 from naon.corpus.compression import codec_for, format_suffix
-from naon.corpus.sources import FORMATS, Source, find_sources
+from naon.corpus.sources import FORMATS, MARKDOWN, Source, find_sources
 from naon.errors import UsageError
 from naon.jobs.formats import is_parquet
 from naon.jobs.job import Job, Shard
@@ -59,7 +59,8 @@ def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
     mirrored = output is not None and _names_folder(output)
     written = [path for path in (output, rejects) if path]
     earlier = output and files.exists(f"{output}/.naon" if mirrored else f"{output}.resume")
-    everything = find_sources(job.inputs, warn, [files.canonical(p) for p in written if earlier])
+    ours = [files.canonical(path) for path in written if earlier]
+    everything = find_sources(job.inputs, warn, ours, job.reading.format == "markdown")
     sources, records = _shard(everything, job.shard)
     if output and mirrored:
         plan = _plan_folder(job, sources, records, output, rejects)
@@ -93,6 +94,8 @@ def _plan_file(job: Job, piece: Piece) -> JobPlan:
         raise UsageError("--rejects must be a file, unless -o is a folder")
     for path in piece.targets:
         kind = FORMATS.get(format_suffix(path))
+        if job.to == "text" and kind not in ("text", None):
+            raise UsageError(f"--to text can't write {path}; name it .txt or .md")
         if kind in ("csv", "tsv") or (kind == "parquet" and codec_for(path)):
             raise UsageError(f"can't write {path}; name it .jsonl, .jsonl.gz or .parquet")
     state = None
@@ -121,17 +124,21 @@ def _plan_folder(
         # Without the turn, the first shard would get the odd record of every file.
         turned = Shard((records.index + number) % records.count, records.count)
         for share in turned.divide(count):
-            name = _mirror(source.name, share, lines_only=job.ray is not None)
+            name = _mirror(source.name, share, job)
             paths = posixpath.join(output, name), rejects and posixpath.join(rejects, name)
             pieces.append(Piece([source], share, *paths, f"{folder}/{len(pieces):08}.resume", True))
     return JobPlan(sources, pieces, f"{folder}.resume", folder)
 
 
-def _mirror(name: str, share: Shard, lines_only: bool) -> str:
-    """An output's name: its input's, with ".jsonl" added where the format differs."""
+def _mirror(name: str, share: Shard, job: Job) -> str:
+    """An output's name: its input's, with ".jsonl" or ".txt" added where the format differs."""
     stem, packing = posixpath.splitext(name) if codec_for(name) else (name, "")
-    kind = FORMATS.get(format_suffix(name))
-    if is_parquet(name) and not lines_only:
+    lines_only, suffix = job.ray is not None, format_suffix(name)
+    markdown = suffix in MARKDOWN or job.reading.format == "markdown"
+    kind = "text" if markdown else FORMATS.get(suffix)
+    if job.to == "text":
+        stem += "" if kind in ("text", None) else ".txt"
+    elif is_parquet(name) and not lines_only:
         packing = ""
     elif kind not in ("json", None) or (lines_only and not stem.endswith(".jsonl")):
         stem += ".jsonl"

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import chain
 
 from naon.corpus import files
+from naon.corpus.fields import descend
 from naon.corpus.reading import require_field
 from naon.corpus.records import Record
 from naon.errors import NaonError
@@ -90,6 +91,9 @@ def _begin_reading(job: Job, plan: JobPlan, meter: Meter, damaged: list[str]) ->
     absent = [name for name in job.keep_fields or () if name not in first.fields]
     if absent and first.error is None:
         meter.warn(f"--keep-fields names {', '.join(absent)}, which the first record lacks")
+    for name, path in job.own_fields.items():
+        if name != "insert" and first.error is None and descend(first.fields, path) is None:
+            meter.warn(f"--{name} names {path}, which the first record lacks")
     return chain([first], records)
 
 

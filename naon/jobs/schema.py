@@ -4,6 +4,8 @@ from typing import Any, get_type_hints
 
 _ERROR_TYPES = {"error": str, "file": str, "line": int, "raw": str, "limit": int}
 ERROR_KEYS = tuple(_ERROR_TYPES)
+ON_REQUEST = ("alternatives", "candidates")
+"""Each is there only if the option of its name is given."""
 
 _SHARED = ("truncated", "error", "file", "line", "raw")
 FIRST_RESULT_KEYS = {

@@ -112,7 +112,8 @@ def cannot_resume(output: str, reason: str) -> NaonError:
 
 def find_change(old: JobIdentity, new: JobIdentity, defaults: dict[str, Any]) -> str | None:
     """How the options or inputs differ, if they do. An option that `old` lacks had its default."""
-    for name, value in new.settings.items():
+    for name in new.settings | old.settings:
+        value = new.settings.get(name)
         before = old.settings.get(name, defaults.get(name))
         # A run that stops at its first error has written nothing that the other choices wouldn't.
         if before != value and (name, before) != ("--on-error", "stop"):

@@ -19,6 +19,8 @@ class Tally:
     english: int = 0
     foreign: int = 0
     """These two count a sample."""
+    changed: int = 0
+    """Documents in which `repair` moved something."""
     histogram: list[int] = field(default_factory=lambda: [0] * BINS)
     first_error: str | None = None
     damaged: list[str] = field(default_factory=list)
@@ -32,6 +34,7 @@ class Tally:
             self.dropped + other.dropped,
             self.english + other.english,
             self.foreign + other.foreign,
+            self.changed + other.changed,
             [a + b for a, b in zip(self.histogram, other.histogram, strict=True)],
             self.first_error or other.first_error,
             list(dict.fromkeys(self.damaged + other.damaged)),
@@ -85,4 +88,6 @@ class Meter:
     def check_language(self, final: bool = False) -> None:
         tally = self.tally
         if tally.foreign > tally.english and (final or tally.foreign >= _LANGUAGE_VOTES):
-            self.warn("most of the input isn't English, and the packaged models know only English")
+            self.warn(
+                "most of the input isn't English; for other languages, try --model multilingual"
+            )

@@ -1,4 +1,4 @@
-"""Score matrices → probabilities, through two small logistic models fitted after training."""
+"""Score matrices → probabilities, through small logistic models fitted after training."""
 
 from dataclasses import dataclass
 
@@ -14,6 +14,10 @@ class Calibration:
 
     confidence: tuple[float, ...] = (0.0, 0.0, 0.5, -0.3, -0.3, 0.0, 0.0, 0.5, 0.3)
     transition: tuple[float, ...] = (0.0, 0.4, 0.4, 0.2, 0.4, 1.0)
+    sharpness: tuple[float, ...] = (0.33,)
+    """See `naon.matching.ranking`; the next two are for `naon.matching.edits`."""
+    place: tuple[float, ...] = (0.2, 1.0, 0.2, 0.2, 0.2)
+    move: tuple[float, ...] = (-1.0, -1.5, 0.0, -1.0, 0.0, 0.0, 0.2, 1.0, 0.2, 0.2, 0.2, 0.0, 0.0)
 
     @classmethod
     def from_dict(cls, fields: dict[str, list[float]]) -> "Calibration":
@@ -92,16 +96,3 @@ def transition_features(scores: Floats) -> Floats:
     constant = np.ones_like(across)
     features = [successor, predecessor, odds[:, cuts - 1, cuts], across, constant * np.log(n)]
     return np.stack([constant, *features], axis=2)
-
-
-def fit_logistic(features: Floats, labels: Floats, prior: tuple[float, ...]) -> tuple[float, ...]:
-    """Logistic regression, drawn towards `prior` so that a handful of examples can't wreck it."""
-    from scipy.optimize import minimize
-
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        logits, drift = features @ weights, weights - prior
-        value = (np.logaddexp(0, logits) - labels * logits).sum() + drift @ drift
-        return float(value), features.T @ (sigmoid(logits) - labels) + 2 * drift
-
-    fitted = minimize(loss, np.array(prior), jac=True, method="L-BFGS-B").x
-    return tuple(round(float(weight), 5) for weight in fitted)

@@ -6,7 +6,12 @@ from naon.matching import BEFORE, POSITION, Floats, Orders
 from naon.matching.search import Objective, improve
 
 # Further from zero than any score, yet sums of a few hundred stay exact enough to compare.
-_FORBIDDEN = -1e7
+FORBIDDEN = -1e7
+
+
+def usable(scores: Floats) -> Floats:
+    """Finite, and far from `FORBIDDEN`, whatever the model gave."""
+    return np.clip(np.nan_to_num(scores.astype(np.float64), nan=-1e3), -1e3, 0.0)
 
 
 def greedy_match(position: Floats) -> Orders:
@@ -49,12 +54,12 @@ def match(
 
     first, last: [documents], the sentence to hold at that end.
     """
-    scores = np.clip(np.nan_to_num(scores.astype(np.float64), nan=-1e3), -1e3, 0.0)
+    scores = usable(scores)
     pinned = np.zeros_like(scores[:, POSITION])
     rows = np.arange(len(scores))
     for place, sentence in ((0, first), (-1, last)):
         if sentence is not None:
-            pinned[rows, place, :] = pinned[rows, :, sentence] = _FORBIDDEN
+            pinned[rows, place, :] = pinned[rows, :, sentence] = FORBIDDEN
             pinned[rows, place, sentence] = 0.0
     if decoder == "search":
         return _search(scores, pinned)

@@ -67,6 +67,12 @@ def moves(n: int) -> tuple[Orders, Orders, Orders]:
     return a[keep], (a + left)[keep], (a + left + right)[keep]
 
 
+def exchanged(n: int, a: Orders, b: Orders, c: Orders) -> Orders:
+    """What each of these moves makes of the identity order: [moves, n]."""
+    places, (a, b, c) = np.arange(n), (bound[:, None] for bound in (a, b, c))
+    return np.where((places >= a) & (places < c), a + (places - a + b - a) % (c - a), places)
+
+
 def gains(own: Objective) -> Floats:
     """What each of `moves(n)` adds to the identity order's value: [documents, moves]."""
     documents, n, _ = own.position.shape
@@ -98,7 +104,6 @@ def improve(objective: Objective, orders: Orders) -> Orders:
     n = orders.shape[1]
     if n < 2:
         return orders
-    places = np.arange(n)
     active = np.arange(len(orders))
     for _ in range(4 * n):
         gain = gains(objective.arranged(orders[active], active))
@@ -107,8 +112,6 @@ def improve(objective: Objective, orders: Orders) -> Orders:
         active, best = active[gaining], best[gaining]
         if not len(active):
             break
-        a, b, c = (bound[best, None] for bound in moves(n))
-        rotated = a + (places - a + b - a) % (c - a)
-        source = np.where((places >= a) & (places < c), rotated, places)
+        source = exchanged(n, *(bound[best] for bound in moves(n)))
         orders[active] = np.take_along_axis(orders[active], source, axis=1)
     return orders

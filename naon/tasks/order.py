@@ -1,26 +1,38 @@
 """What order do a document's sentences belong in?"""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, pairwise, zip_longest
+from math import prod
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from naon.errors import UsageError, option
+from naon.errors import DocumentError, UsageError, option
 from naon.manifest import Manifest
 from naon.matching import Floats, Orders
 from naon.matching.calibration import confidence_features, sigmoid
 from naon.matching.decoders import match
-from naon.options import MAX_SENTENCES, Decoder, check_choice, check_positive
-from naon.results import Ordering
-from naon.tasks.task import Excerpt, Task, given_orders
+from naon.matching.ranking import best_orders, weigh_orders
+from naon.options import MAX_ALTERNATIVES, MAX_SENTENCES, Decoder, check_choice, check_positive
+from naon.results import Alternative, Ordering
+from naon.tasks.constraints import bounds_of, read_constraints
+from naon.tasks.task import Excerpt, Tag, Task, count_truncated, given_orders
 from naon.text.document import Constraints, Document
 from naon.text.language import space_between
+from naon.text.markdown import rearrange
 from naon.text.splitting import SEPARATORS, Span
 
-_Found = tuple[list[int], float, int]
-"""An order, its confidence, and how many sentences were cut."""
+
+@dataclass(frozen=True, slots=True)
+class _Found:
+    excerpt: Excerpt
+    order: list[int]
+    confidence: float
+    alternatives: Sequence[Alternative] = ()
+    candidates: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,7 @@ class OrderTask(Task[_Found, Ordering]):
     keep_first: bool = False
     keep_last: bool = False
     max_sentences: int = MAX_SENTENCES
+    alternatives: int = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,6 +52,12 @@ class OrderTask(Task[_Found, Ordering]):
         for name in ("keep_first", "keep_last"):
             if (value := getattr(self, name)) not in (True, False):
                 raise UsageError(f"{name} is {value!r}; it must be True or False")
+        if not (
+            isinstance(count := self.alternatives, Integral) and 0 <= count <= MAX_ALTERNATIVES
+        ):
+            raise UsageError(
+                f"{option('alternatives')} is {count!r}; it runs from 0 to {MAX_ALTERNATIVES}"
+            )
         if self.decoder is not None:
             check_choice("decoder", self.decoder, Decoder)
 
@@ -46,32 +65,85 @@ class OrderTask(Task[_Found, Ordering]):
     def limit(self) -> int:
         return self.max_sentences
 
-    @property
-    def constraints(self) -> Constraints:
-        return Constraints(self.keep_first, self.keep_last)
+    def complete(self, document: Document[Tag], own: dict[str, object]) -> Document[Tag]:
+        held = Constraints(self.keep_first, self.keep_last)
+        given = [own.get(name) for name in ("pins", "chains", "candidates")]
+        if any(value is not None for value in given):
+            held = read_constraints(held, len(document.sentences), *given)
+        if document.groups is not None and (self.alternatives or not held.only_ends):
+            raise DocumentError("Markdown takes no pins, chains, candidates or alternatives")
+        return document if held == document.constraints else replace(document, constraints=held)
 
     def requests(self, document: Document[Any]) -> list[Span]:
-        n, held = len(document.sentences), document.constraints
-        return [(0, n)] if n - held.keep_first - held.keep_last >= 2 else []
+        held = document.constraints
+        fewest = 2 + (held.keep_first + held.keep_last if held.only_ends else 0)
+        return [
+            (part.start, part.end) for part in document.parts if part.end - part.start >= fewest
+        ]
 
     def decode(
         self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
     ) -> Iterator[_Found]:
         held, given = excerpts[0].document.constraints, given_orders(excerpts)
+        if self.alternatives or not held.only_ends:
+            yield from map(partial(self._searched, manifest), scores, excerpts, given)
+            return
         first = given[:, 0] if held.keep_first else None
         last = given[:, -1] if held.keep_last else None
         orders, confidences = decode_orders(manifest, scores, self.decoder, first, last)
         for excerpt, order, confidence in zip(
             excerpts, orders.tolist(), confidences.tolist(), strict=True
         ):
-            yield [excerpt.ranks[rank] for rank in order], confidence, len(excerpt.truncated)
+            yield _Found(excerpt, [excerpt.ranks[rank] for rank in order], confidence)
+
+    def _searched(
+        self, manifest: Manifest, scores: Floats, excerpt: Excerpt, given: Orders
+    ) -> _Found:
+        held, ranks = excerpt.document.constraints, np.array(excerpt.ranks)
+        bounds = bounds_of(held, len(ranks)).renumbered(excerpt.ranks)
+        (sharpness,), count = manifest.calibration.sharpness, 1 + self.alternatives
+        weights = None
+        if held.candidates:
+            offered = given[np.array(held.candidates)]
+            weights = weigh_orders(scores, offered, bounds, sharpness)
+            orders, copies = np.unique(offered, axis=0, return_inverse=True)
+            chances = np.bincount(copies.ravel(), weights)
+            best = np.argsort(-chances, kind="stable")
+            best = best[bounds.met_by(orders)[best]][:count]
+            orders, chances = orders[best], chances[best]
+        else:
+            orders, chances = best_orders(scores, bounds, count, sharpness)
+        if held.only_ends:
+            # `confidence` is then what it is without alternatives, and they share what it leaves.
+            sure = _confidences(manifest, scores[None], orders[:1], held.keep_first, held.keep_last)
+            scale = min(sure[0] / (chances[0] + 1e-300), (1 - sure[0]) / (1 - chances[0] + 1e-9))
+            chances = np.concatenate([sure, scale * chances[1:]])
+        (order, *others), (confidence, *rest) = ranks[orders].tolist(), chances.round(4).tolist()
+        alternatives = [
+            Alternative(order=other, probability=chance)
+            for other, chance in zip(others, rest, strict=True)
+        ]
+        candidates = None if weights is None else weights.round(4).tolist()
+        return _Found(excerpt, order, confidence, alternatives, candidates)
 
     def result(self, document: Document[Any], parts: list[_Found]) -> Ordering:
-        unmoved = list(range(len(document.sentences))), 1.0, 0
-        order, confidence, truncated = parts[0] if parts else unmoved
+        order, text = list(range(len(document.sentences))), document.text
+        for part in parts:
+            start = part.excerpt.start
+            order[start : start + len(part.order)] = [start + index for index in part.order]
+        if text is not None and document.groups is not None:
+            order, text = rearrange(text, document.spans, document.groups, order)
         sentences = [document.sentences[index] for index in order]
-        text = None if document.text is None else self._joined(sentences, document)
-        return Ordering(order, sentences, confidence, text, truncated)
+        if text is not None and document.groups is None:
+            text = self._joined(sentences, document)
+        confidence = round(prod((part.confidence for part in parts), start=1.0), 4)
+        truncated = count_truncated(part.excerpt for part in parts)
+        alternatives = [other for part in parts for other in part.alternatives]
+        candidates = parts[0].candidates if parts else None
+        if not parts and (offered := document.constraints.candidates):
+            candidates = [round(1 / len(offered), 4)] * len(offered)
+        asked = alternatives if self.alternatives else None
+        return Ordering(order, sentences, confidence, text, truncated, asked, candidates)
 
     def _joined(self, sentences: list[str], document: Document[Any]) -> str:
         """A held title or closing line keeps the break that set it apart."""
@@ -94,5 +166,11 @@ def decode_orders(
 ) -> tuple[Orders, Floats]:
     """The order and the confidence of each of some equally long documents."""
     orders = match(scores, decoder or manifest.decoder, first, last)
-    features = confidence_features(scores, orders, first is not None, last is not None)
-    return orders, sigmoid(features @ np.array(manifest.calibration.confidence)).round(4)
+    return orders, _confidences(manifest, scores, orders, first is not None, last is not None)
+
+
+def _confidences(
+    manifest: Manifest, scores: Floats, orders: Orders, keep_first: bool, keep_last: bool
+) -> Floats:
+    features = confidence_features(scores, orders, keep_first, keep_last)
+    return sigmoid(features @ np.array(manifest.calibration.confidence)).round(4)

@@ -17,7 +17,7 @@ from naon.matching import Floats
 from naon.matching.calibration import renumber, sigmoid, transition_features
 from naon.options import check_positive
 from naon.results import Score
-from naon.tasks.task import Excerpt, Task, given_orders
+from naon.tasks.task import Excerpt, Task, count_truncated, given_orders
 from naon.text.document import Document
 from naon.text.splitting import Span
 
@@ -56,9 +56,8 @@ class ScoreTask(Task[_Window, Score]):
         transitions = dict(_transitions(parts))
         weakest = min(transitions, key=transitions.__getitem__)
         span = document.spans[weakest] if document.spans else None
-        truncated = {excerpt.start + index for excerpt, _ in parts for index in excerpt.truncated}
         score = sum(transitions.values()) / len(transitions)
-        return Score(round(score, 4), weakest, span, len(truncated))
+        return Score(round(score, 4), weakest, span, count_truncated(part for part, _ in parts))
 
 
 def _transitions(parts: list[_Window]) -> Iterator[tuple[int, float]]:

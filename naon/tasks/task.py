@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from naon.errors import DocumentError
 from naon.manifest import Manifest
 from naon.matching import Floats, Orders
 from naon.options import Unit, check_choice
-from naon.text.document import Constraints, Document, split_content
+from naon.text.document import Document, read_content
 from naon.text.language import check_language
 from naon.text.splitting import Span
 
@@ -39,6 +39,11 @@ def given_orders(excerpts: Sequence[Excerpt]) -> Orders:
     return np.argsort(np.array([excerpt.ranks for excerpt in excerpts]), axis=1)
 
 
+def count_truncated(excerpts: Iterable[Excerpt]) -> int:
+    """A sentence that lies in several counts once."""
+    return len({excerpt.start + index for excerpt in excerpts for index in excerpt.truncated})
+
+
 @dataclass(frozen=True)
 class Task(ABC, Generic[Part, Result]):
     """Its fields are its options. Each pass gives a `Part`, and a document's parts its `Result`."""
@@ -60,17 +65,20 @@ class Task(ABC, Generic[Part, Result]):
         """The most sentences that a document may have."""
         return None
 
-    @property
-    def constraints(self) -> Constraints:
-        return Constraints()
-
-    def document(self, content: object, tag: Tag, tag_bytes: int = 0) -> Document[Tag]:
+    def document(
+        self, content: object, tag: Tag, tag_bytes: int = 0, markdown: bool = False, **own: object
+    ) -> Document[Tag]:
+        """`own` is what the document brings besides its sentences, such as its pins."""
         try:
-            sentences, spans = split_content(content, self.unit, self.limit, self.language)
+            found = read_content(content, tag, self.unit, self.limit, self.language, markdown)
+            found = self.complete(found, own)
         except DocumentError as error:
-            return Document([], tag, tag_bytes, error=error.with_traceback(None))
-        text = content if isinstance(content, str) else None
-        return Document(sentences, tag, tag_bytes, text, spans, self.constraints)
+            found = Document([], tag, error=error.with_traceback(None))
+        return replace(found, tag_bytes=tag_bytes) if tag_bytes else found
+
+    def complete(self, document: Document[Tag], own: dict[str, object]) -> Document[Tag]:
+        """The document with what it brings of its own. May raise `DocumentError`."""
+        return document
 
     @abstractmethod
     def requests(self, document: Document[Any]) -> list[Span]:

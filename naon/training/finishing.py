@@ -15,8 +15,9 @@ from naon.backends.local.precision import served_modules
 from naon.models.int8 import recording_ranges
 from naon.storage.folder import Model, load_model, save_model
 from naon.text.tokenizing import normalise
+from naon.training.calibrating import calibrate
 from naon.training.optimising import autocast
-from naon.training.validating import Documents, calibrate
+from naon.training.validating import Documents
 
 RANGE_DOCUMENTS = 192
 # Of the spread among sentence vectors. The packaged encoders come to less than half of this.

@@ -155,7 +155,7 @@ RECIPES = {
         max_val_documents=480,
         base="google-bert/bert-base-multilingual-cased",
         lr=6e-5,
-        epoch_documents=5000,
+        epoch_documents=3500,
     ),
     # A small, equal budget, on which `naon compare` shows what each part of naon-joint buys.
     "ablation": replace(

@@ -1,18 +1,7 @@
 import numpy as np
 import pytest
 
-from naon.matching.calibration import fit_logistic, renumber, sigmoid, transition_features
-
-
-def test_the_fit_recovers_the_weights_that_made_the_labels():
-    rng = np.random.default_rng(0)
-    features = rng.normal(size=(20_000, 2))
-    labels = rng.uniform(size=20_000) < sigmoid(features @ np.array([1.5, -0.5]))
-    assert fit_logistic(features, labels, (0.0, 0.0)) == pytest.approx((1.5, -0.5), abs=0.06)
-
-
-def test_three_examples_of_one_class_leave_the_fit_near_its_prior():
-    assert fit_logistic(np.ones((3, 1)), np.ones(3), (0.5,))[0] == pytest.approx(0.5, abs=0.5)
+from naon.matching.calibration import renumber, sigmoid, transition_features
 
 
 def test_renumbering_moves_sentences_and_not_positions():

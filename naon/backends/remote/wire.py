@@ -19,7 +19,8 @@ from naon.manifest import Manifest
 FORMAT = 1
 """Of a repository's layout and tensors."""
 FIRST_MANIFEST, LATEST_MANIFEST = 1, 2
-"""The formats of a manifest. The second adds `tail_share`."""
+"""The formats of a manifest. The second adds `tail_share`, and more calibration."""
+_FIRST_CALIBRATION = ("confidence", "transition")
 # Tokens in one request. A CPU is quickest on what fits its cache; a GPU needs far more.
 CPU_BATCH_TOKENS = 1536
 GPU_BATCH_TOKENS = 16384
@@ -90,7 +91,9 @@ class Export:
     def to_bytes(self, format: int = LATEST_MANIFEST) -> bytes:
         fields: dict[str, Any] = {"format": format} | asdict(self)
         if format == FIRST_MANIFEST:
-            del fields["manifest"]["tail_share"]
+            manifest = fields["manifest"]
+            del manifest["tail_share"]
+            manifest["calibration"] = {k: manifest["calibration"][k] for k in _FIRST_CALIBRATION}
         return gzip.compress(json.dumps(fields).encode(), 6, mtime=0)
 
     @classmethod

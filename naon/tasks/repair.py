@@ -1,0 +1,107 @@
+"""Is any sentence of a nearly right document out of place?
+
+The document is read in overlapping windows, so time grows with its length and no faster. A
+sentence or a short block moves only if its confidence reaches `min_confidence`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import log
+from typing import Any
+
+import numpy as np
+
+from naon.errors import UsageError, option
+from naon.manifest import Manifest
+from naon.matching import Floats
+from naon.matching.calibration import renumber
+from naon.matching.edits import joins_earlier, move_confidences, move_features, window_moves
+from naon.options import MIN_CONFIDENCE
+from naon.results import Move, Repair
+from naon.tasks.task import Excerpt, Task, count_truncated, given_orders
+from naon.text.document import Document
+from naon.text.layout import Exchange, with_exchanges
+from naon.text.markdown import rearrange
+from naon.text.splitting import Span
+
+WINDOW_SENTENCES = 12
+_STRIDE = 6
+
+_Window = tuple[Excerpt, list[tuple[float, Exchange]]]
+"""With its likely moves, each after its confidence."""
+
+
+def repair_windows(sentences: int) -> list[Span]:
+    if sentences <= WINDOW_SENTENCES:
+        return [(0, sentences)] if sentences > 1 else []
+    last = sentences - WINDOW_SENTENCES
+    steps = -(-last // _STRIDE)
+    return [(at := last * k // steps, at + WINDOW_SENTENCES) for k in range(steps + 1)]
+
+
+@dataclass(frozen=True)
+class RepairTask(Task[_Window, Repair]):
+    name = "repair"
+    result_type = Repair
+
+    min_confidence: float = MIN_CONFIDENCE
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (hasattr(least := self.min_confidence, "__float__") and 0 < least <= 1):
+            raise UsageError(f"{option('min_confidence')} is {least!r}; it runs from above 0 to 1")
+
+    def requests(self, document: Document[Any]) -> list[Span]:
+        return [
+            (group.start + start, group.start + end)
+            for group in document.parts
+            for start, end in repair_windows(group.end - group.start)
+        ]
+
+    def decode(
+        self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
+    ) -> Iterator[_Window]:
+        n, weights = scores.shape[-1], np.array(manifest.calibration.move)
+        for excerpt, own in zip(excerpts, renumber(scores, given_orders(excerpts)), strict=True):
+            group = excerpt.document.part_at(excerpt.start)
+            ends = excerpt.start == group.start, excerpt.start + n == group.end
+            a, b, c = window_moves(n, *ends)
+            # A longer text has more places for a false move, and is no likelier to need one.
+            stretches = max(1.0, len(excerpt.document.sentences) / WINDOW_SENTENCES)
+            logits = move_features(own[None], *ends)[0] @ weights - log(stretches)
+            confidences = move_confidences(logits, a, c).round(4)
+            likely = (confidences >= self.min_confidence).nonzero()[0]
+            moves = [_exchange(own, excerpt.start, a[k], b[k], c[k]) for k in likely]
+            yield excerpt, list(zip(confidences[likely].tolist(), moves, strict=True))
+
+    def result(self, document: Document[Any], parts: list[_Window]) -> Repair:
+        unmoved = list(range(len(document.sentences)))
+        order, taken, chosen = unmoved.copy(), set[int](), []
+        likely = [found for _, moves in parts for found in moves]
+        for confidence, move in sorted(likely, key=lambda found: -found[0]):
+            if taken.isdisjoint(range(move.a, move.c)):
+                taken.update(range(move.a, move.c))
+                order[move.a : move.c] = [*range(move.b, move.c), *range(move.a, move.b)]
+                chosen.append((confidence, move))
+        chosen.sort(key=lambda found: found[1].a)
+        text = document.text
+        if text is not None and document.groups is not None:
+            order, text = rearrange(text, document.spans, document.groups, order)
+        elif text is not None:
+            text = with_exchanges(document, order, [move for _, move in chosen])
+        moves = [_described(*found) for found in chosen if order[found[1].a] != found[1].a]
+        sentences = [document.sentences[index] for index in order]
+        return Repair(order, sentences, moves, text, count_truncated(part for part, _ in parts))
+
+
+def _exchange(scores: Floats, start: int, a: int, b: int, c: int) -> Exchange:
+    move = Exchange(*(start + int(bound) for bound in (a, b, c)))
+    neighbours = (a - 1, b, c - 1, a) if move.goes_up else (c - 1, a, b - 1, c)
+    return replace(move, joins_earlier=joins_earlier(scores, *neighbours))
+
+
+def _described(confidence: float, move: Exchange) -> Move:
+    a, b, c = move.a, move.b, move.c
+    source, target, length = (b, a, c - b) if move.goes_up else (a, a + c - b, b - a)
+    described: Move = {"from": source, "to": target, "confidence": confidence}
+    return described if length == 1 else {**described, "length": length}

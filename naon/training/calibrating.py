@@ -1,0 +1,136 @@
+"""Fitting a model's `Calibration` to documents in their true order.
+
+The model is blind to input order, so one pass scores any shuffle of a document, or any damage.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import permutations
+from random import Random
+
+import numpy as np
+from scipy.optimize import minimize
+
+from naon.backends.protocol import Backend
+from naon.matching import Floats, Orders
+from naon.matching.calibration import (
+    Calibration,
+    confidence_features,
+    renumber,
+    transition_features,
+)
+from naon.matching.decoders import match, usable
+from naon.matching.edits import move_features, place_features, window_moves
+from naon.matching.search import Objective, exchanged
+from naon.tasks.repair import repair_windows
+from naon.tasks.score import windows
+from naon.text.splitting import Span
+from naon.training.validating import Documents, observe
+
+# The sharpness is fitted on every order of documents up to this long.
+_ENUMERATED_SENTENCES = 6
+_PLACED_SENTENCES = 32
+# Each document is damaged in this many ways, and counts as often undamaged.
+_DAMAGES = 4
+_BLOCK_SHARE = 0.2
+
+Choice = tuple[Floats, int]
+"""The features of some options, [options, features], and the index of the right one."""
+
+
+def calibrate(backend: Backend, documents: Documents, prior: Calibration) -> Calibration:
+    picker, rng, count = Random(0), np.random.default_rng(0), len(documents)
+    spans = [picker.choice(cut(len(d))) for cut in (windows, repair_windows) for d in documents]
+    parts = [d[start:end] for d, (start, end) in zip([*documents] * 2, spans, strict=True)]
+    observed = observe(backend, [*documents, *parts])
+    in_order = [renumber(scores, truth) for scores, truth in observed]
+    whole, scored, repaired = (in_order[k * count : (k + 1) * count] for k in range(3))
+
+    def confidences() -> Iterator[Choice]:
+        for scores, truth in observed[:count]:
+            order = match(scores, backend.manifest.decoder)
+            yield _yes_or_no(confidence_features(scores, order)[0], (order == truth).all())
+
+    damages = (
+        choice
+        for scores, span, document in zip(repaired, spans[count:], documents, strict=True)
+        for choice in _moves(scores, span, len(document), rng)
+    )
+    return Calibration(
+        confidence=fit_choices(confidences(), prior.confidence),
+        transition=fit_choices(_each(_transitions, scored, rng), prior.transition),
+        sharpness=fit_choices(_each(_orders, whole, rng), prior.sharpness),
+        place=fit_choices(_each(_places, whole, rng), prior.place),
+        move=fit_choices(damages, prior.move),
+    )
+
+
+def _each(
+    choices: Callable[[Floats, np.random.Generator], Iterable[Choice]],
+    documents: list[Floats],
+    rng: np.random.Generator,
+) -> Iterator[Choice]:
+    return (choice for scores in documents for choice in choices(scores, rng))
+
+
+def _yes_or_no(features: Floats, yes: bool | np.bool_) -> Choice:
+    return np.stack([0 * features, features]), int(yes)
+
+
+def _transitions(scores: Floats, rng: np.random.Generator) -> Iterator[Choice]:
+    places = np.arange(scores.shape[-1])
+    for given in (places, rng.permutation(places)):
+        features = transition_features(renumber(scores, given[None]))[0]
+        yield from map(_yes_or_no, features, np.diff(given) == 1)
+
+
+def _orders(scores: Floats, _: np.random.Generator) -> Iterator[Choice]:
+    if (n := scores.shape[-1]) <= _ENUMERATED_SENTENCES:
+        orders = np.array(list(permutations(range(n))))
+        yield Objective.of(usable(scores).repeat(len(orders), axis=0)).value(orders)[:, None], 0
+
+
+def _places(scores: Floats, rng: np.random.Generator) -> Iterator[Choice]:
+    if (n := scores.shape[-1]) <= _PLACED_SENTENCES:
+        for place in rng.permutation(n)[:_DAMAGES]:
+            given: Orders = np.append(np.delete(np.arange(n), place), place)
+            yield place_features(renumber(scores, given[None]))[0], place
+
+
+def _moves(scores: Floats, span: Span, length: int, rng: np.random.Generator) -> Iterator[Choice]:
+    """The first option is to move nothing."""
+    n, ends = scores.shape[-1], (span[0] == 0, span[1] == length)
+    a, b, c = window_moves(n, *ends)
+    undone = exchanged(n, a, b, c).argsort(axis=1)
+    block = np.minimum(b - a, c - b) > 1
+    # Either of two neighbours may be the one that moved.
+    chances = np.where(block, 0, 1 + (c - a == 2))
+    chances = (1 - _BLOCK_SHARE) * chances / chances.sum() + _BLOCK_SHARE * block / max(
+        1, block.sum()
+    )
+
+    def options(given: Orders) -> Floats:
+        features = move_features(renumber(scores, given[None]), *ends)[0]
+        return np.vstack([0 * features[:1], features])
+
+    yield from [(options(np.arange(n)), 0)] * _DAMAGES
+    for move in rng.choice(len(a), _DAMAGES, p=chances / chances.sum()):
+        yield options(undone[move]), 1 + move
+
+
+def fit_choices(choices: Iterable[Choice], prior: tuple[float, ...]) -> tuple[float, ...]:
+    """A softmax's weights, drawn towards `prior` so that a handful of examples can't wreck them."""
+    if not (found := list(choices)):
+        return prior
+    sizes = np.array([len(options) for options, _ in found])
+    starts = sizes.cumsum() - sizes
+    features = np.concatenate([options for options, _ in found]).astype(np.float64)
+    right = features[starts + [index for _, index in found]].sum(axis=0)
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        logits, drift = features @ weights, weights - prior
+        totals = np.logaddexp.reduceat(logits, starts)
+        expected = np.exp(logits - totals.repeat(sizes)) @ features
+        return float(totals.sum() - right @ weights + drift @ drift), expected - right + 2 * drift
+
+    fitted = minimize(loss, np.array(prior), jac=True, method="L-BFGS-B").x
+    return tuple(round(float(weight), 5) for weight in fitted)

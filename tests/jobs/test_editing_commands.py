@@ -1,0 +1,118 @@
+"""`naon repair`, `naon insert`, constraints in fields, and text in and out."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from outputs import load, visible_files
+from tiny import toy_documents
+
+A, B, C, D = next(document for document in toy_documents(20, seed=5) if len(document) == 4)
+PAGE = "\ufeff# Notes\r\n\r\n{} {} {}\r\n\r\n```\r\nx\r\n```\r\n\r\n1. {}\r\n2. {}\r\n3. {}"
+
+
+def write(*records):
+    Path("in.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.parquet"])
+def test_repair_reports_its_moves(naon, output):
+    write({"sentences": [A, B, C, D]}, {"text": f"{A} {C} {D}\n\n{B}"})
+    run = naon(f"repair in.jsonl -o {output}")
+    right, mended = (record["naon"] for record in load(output))
+    assert (right["order"], right["moves"]) == ([0, 1, 2, 3], [])
+    assert [(move["from"], move["to"]) for move in mended["moves"]] == [(3, 1)]
+    assert mended["sentences"] == [A, B, C, D]
+    assert "1 changed" in run.err
+    refused = naon(f"repair in.jsonl -o {output} --resume --min-confidence 0.9")
+    assert "--min-confidence has changed" in refused.err
+
+
+def test_insert_takes_its_sentence_from_a_field_or_a_flag(naon):
+    write({"sentences": [A, C], "insert": B, "new": {"one": D}}, {"sentences": [A, C]})
+    run = naon("insert in.jsonl")
+    placed, lacking = (record["naon"] for record in run.records)
+    assert (run.status, placed["index"], placed["sentences"]) == (3, 1, [A, B, C])
+    assert lacking == {"error": 'no "insert" field, which --insert-field names', "line": 2}
+    assert naon("insert in.jsonl --insert-field new.one").records[0]["naon"]["index"] == 2
+    assert [r["naon"]["index"] for r in naon("insert in.jsonl --sentence", B).records] == [1, 1]
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.parquet"])
+def test_each_record_brings_its_constraints(naon, output):
+    write(
+        {"sentences": [A, B, C], "p": [None, 0, None]},
+        {"sentences": [A, B, C], "c": [[2, 1, 0]]},
+        {"sentences": [A, B, C], "k": [[2, 1, 0], [0, 2, 1]]},
+        {"sentences": [A, B, C], "p": [0, 0, 0]},
+    )
+    run = naon(f"order in.jsonl --pins p --chains c --candidates k --alternatives 1 -o {output}")
+    pinned, chained, chosen, bad = (record["naon"] for record in load(output))
+    assert (pinned["order"][0], pinned["alternatives"][0]["order"][0]) == (1, 1)
+    assert (chained["order"], chained["alternatives"]) == ([2, 1, 0], [])
+    assert (chosen["order"], len(chosen["candidates"])) == ([0, 2, 1], 2)
+    assert (run.status, "3 sentences in position 0" in bad["error"]) == (3, True)
+
+
+def test_a_misspelt_field_of_constraints_gets_a_warning(naon):
+    write({"sentences": [A, B, C], "pins": [None, 0, None]})
+    assert (
+        "--pins names pin, which the first record lacks" in naon("order in.jsonl --pins pin").stderr
+    )
+
+
+def test_parquet_has_no_column_for_what_was_not_asked(naon):
+    write({"sentences": [A, B]})
+    naon("order in.jsonl -o out.parquet")
+    assert not {"alternatives", "candidates"} & load("out.parquet")[0]["naon"].keys()
+
+
+def test_the_pieces_may_be_objects_in_a_list(naon):
+    write({"passages": [{"id": 7, "text": B}, {"id": 8, "text": A}]}, {"passages": [{"id": 9}]})
+    good, bad = (
+        record["naon"] for record in naon("order in.jsonl --field passages.*.text").records
+    )
+    assert good["order"] == [1, 0]
+    assert "sentence 0 is null" in bad["error"]
+
+
+@pytest.mark.parametrize("command", ["order", "repair --min-confidence 0.3"])
+@pytest.mark.parametrize("given", [(A, B, C, A, B, C), (B, A, C, A, C, B)])
+def test_a_markdown_file_comes_back_as_markdown(naon, command, given):
+    Path("notes.md").write_bytes(PAGE.format(*given).encode())
+    assert naon(f"{command} notes.md --to text -o out.md").status == 0
+    assert Path("out.md").read_bytes() == PAGE.format(A, B, C, A, B, C).encode()
+
+
+def test_a_folders_markdown_is_read_only_when_asked_for(naon, corpus):
+    corpus("in/a.jsonl", count=2)
+    Path("in/README.md").write_text(f"# Title\n\n{B} {A}\n")
+    assert len(naon("score in").records) == 2
+    naon("order in --format markdown --to text -o text/")
+    naon("order in --format markdown -o records/")
+    assert (visible_files("text"), visible_files("records")) == (["README.md"], ["README.md.jsonl"])
+    assert Path("text/README.md").read_text() == f"# Title\n\n{A} {B}\n"
+
+
+@pytest.mark.parametrize("middle", [f"{A} {B}\r\n{C}", f"{B} {A}\r\n{C}"])
+def test_a_text_file_keeps_its_blank_lines_indents_and_line_ends(naon, middle):
+    def page(paragraph):
+        return f"\r\n  {A} {B}\r\n \r\n\r\n\t{paragraph}\r\n\r\nBad \udcff byte.\r\n\r\n\r\n"
+
+    Path("in.txt").write_bytes(page(middle).encode(errors="surrogateescape"))
+    assert naon("repair in.txt --to text --min-confidence 0.3 -o out.txt").status == 3
+    assert Path("out.txt").read_bytes().decode(errors="surrogateescape") == page(f"{A} {B}\r\n{C}")
+
+
+def test_records_become_text_with_a_blank_line_after_each(naon):
+    write({"sentences": [B, A]}, {"text": f"{B} {A}"}, {"text": f"{A} {B} {C}"})
+    run = naon("order in.jsonl --to text --max-sentences 2")
+    assert (run.status, run.out) == (3, f"{A}\n{B}\n\n{A} {B}\n\n{A} {B} {C}\n\n")
+    assert naon("order in.jsonl --to text -o out.parquet").status == 2
+
+
+def test_a_later_command_drops_the_keys_of_an_earlier_order(naon):
+    write({"sentences": [B, A]})
+    naon("order in.jsonl --alternatives 1 -o ordered.jsonl")
+    assert list(naon("repair ordered.jsonl").records[0]["naon"]) == ["order", "sentences", "moves"]
