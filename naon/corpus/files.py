@@ -2,6 +2,7 @@
 
 import errno
 import os
+import posixpath
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,8 @@ from naon.extras import require
 from naon.storage.atomic import replacing
 
 STANDARD_INPUT = "-"
+# Any store accepts `autocommit=False`, and many ignore it. These are known to heed it.
+_COMMITTING_PACKAGES = ("s3fs", "gcsfs")
 
 
 def is_remote(path: str) -> bool:
@@ -82,6 +85,20 @@ def is_folder(path: str) -> bool:
         return system.isdir(inner)
 
 
+def size(path: str) -> int | None:
+    """None if there is no such file."""
+    with storage(path) as (system, inner), suppress(FileNotFoundError):
+        return system.size(inner)
+    return None
+
+
+def hidden_beside(path: str, suffix: str) -> str:
+    """A name in the same folder that no reader of the folder takes for data."""
+    rules = posixpath if is_remote(path) else os.path
+    folder, name = rules.split(canonical(path))
+    return rules.join(folder, f".{name}{suffix}")
+
+
 def open_bytes(path: str) -> BinaryIO:
     with explained(path):
         if path == STANDARD_INPUT:
@@ -103,6 +120,10 @@ def remove_folder(path: str) -> None:
             # `rm` would read brackets in the name as a glob.
             for name in system.find(inner):
                 system.rm_file(name)
+            # Object stores have no folders of their own, and others do.
+            if system.isdir(inner):
+                for name in sorted({inner, *system.find(inner, withdirs=True)}, reverse=True):
+                    system.rmdir(name)
         else:
             system.rm(inner, recursive=True)
 
@@ -122,15 +143,54 @@ def committing(path: str) -> Iterator[BinaryIO]:
             yield file
         return
     with storage(path) as (system, inner):
-        upload = system.open(inner, "wb", autocommit=False)
-        try:
-            with upload:
-                yield upload
-        except BaseException:
-            with suppress(Exception):
-                upload.discard()
+        heeds = type(system).__module__.partition(".")[0] in _COMMITTING_PACKAGES
+        with (_uploading if heeds else _moving)(system, inner) as file:
+            yield file
+
+
+@contextmanager
+def _uploading(system: Any, path: str) -> Iterator[BinaryIO]:
+    upload = system.open(path, "wb", autocommit=False)
+    try:
+        with upload:
+            yield upload
+    except BaseException:
+        with suppress(Exception):
+            upload.discard()
+        raise
+    upload.commit()
+
+
+@contextmanager
+def _moving(system: Any, path: str) -> Iterator[BinaryIO]:
+    folder, name = posixpath.split(path)
+    partial = posixpath.join(folder, f".{name}.partial")
+    system.makedirs(folder, exist_ok=True)
+    try:
+        with system.open(partial, "wb") as file:
+            yield file
+        _move(system, partial, path)
+    finally:
+        with suppress(Exception):
+            system.rm_file(partial)
+
+
+def _move(system: Any, source: str, target: str) -> None:
+    from fsspec import AbstractFileSystem
+
+    if type(system).mv is AbstractFileSystem.mv:
+        # That `mv` copies too, but would read brackets in the name as a glob.
+        system.cp_file(source, target)
+        return
+    try:
+        system.mv(source, target)
+    except OSError as error:
+        if error.errno != errno.EEXIST:
             raise
-        upload.commit()
+    # SMB won't move onto a file, and WebHDFS doesn't even say so.
+    if system.exists(source):
+        system.rm_file(target)
+        system.mv(source, target)
 
 
 def identity(file: str | int) -> object:

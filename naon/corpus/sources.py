@@ -69,6 +69,8 @@ def _steps(path: str) -> list[str]:
     """The names on the way to a file, from its bucket or drive. None can lead out of a folder."""
     if files.is_remote(path):
         whole = posixpath.normpath("/" + path.partition("://")[2])
+        # On Windows a key's backslashes would be steps of their own.
+        whole = whole.replace("\\", "%5C") if os.sep == "\\" else whole
     else:
         drive, rest = os.path.splitdrive(os.path.abspath(files.local(path)))
         whole = (drive.replace(":", "").replace("?", "") + rest).replace(os.sep, "/")
