@@ -1,15 +1,21 @@
 """Outcomes → the bytes of an output, in the format that its name gives."""
 
+import json
+import re
 import shutil
 from collections.abc import Sequence
 from typing import BinaryIO, Protocol
 
 from naon.corpus import files
 from naon.corpus.compression import codec_for, format_suffix
+from naon.corpus.records import Record
 from naon.corpus.sources import FORMATS, Source
 from naon.corpus.splicing import splice
 from naon.jobs.annotating import Outcome
 from naon.jobs.job import Job
+
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class OutputFormat(Protocol):
@@ -43,6 +49,27 @@ class JsonLines:
 
 def is_parquet(path: str) -> bool:
     return FORMATS.get(format_suffix(path)) == "parquet"
+
+
+def may_hold_surrogates(record: Record) -> bool:
+    return _SURROGATE_ESCAPE.search(record.raw) is not None
+
+
+def lone_surrogate(value: object) -> str | None:
+    """The first lone surrogate in a JSON value, as an escape. UTF-8 can't spell one."""
+    found = _SURROGATE.search(json.dumps(value, ensure_ascii=False))
+    return f"\\u{ord(found[0]):x}" if found else None
+
+
+def refuse_surrogates(outcome: Outcome, job: Job) -> Outcome:
+    """An error in the outcome's place, if what would be written of it has a lone surrogate."""
+    record, keep = outcome.record, job.keep_fields
+    kept = {name: value for name, value in record.fields.items() if keep is None or name in keep}
+    escape = lone_surrogate(kept | {job.output_field: outcome.merged(job.output_field)})
+    if escape is None:
+        return outcome
+    error = f"{escape} is half of a character, which Parquet can't hold; remove it, or write JSONL"
+    return Outcome(record, {"error": error, "line": record.line}, error)
 
 
 def format_for(path: str, job: Job, sources: Sequence[Source]) -> OutputFormat:

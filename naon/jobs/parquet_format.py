@@ -18,6 +18,8 @@ from naon.corpus.records import MIB
 from naon.corpus.sources import Source
 from naon.errors import NaonError
 from naon.jobs.annotating import Outcome
+from naon.jobs.arrow_types import cast, to_array, unify, without_empty_objects
+from naon.jobs.formats import lone_surrogate, may_hold_surrogates
 from naon.jobs.job import Job
 from naon.jobs.schema import result_types
 
@@ -47,7 +49,7 @@ class Parquet:
         except (pa.ArrowException, OverflowError, UnicodeError, TypeError) as error:
             raise NaonError(
                 f"{self._path}: {what} can't be held in one Parquet schema ({error}); "
-                "write JSONL, or leave the field out with --keep-fields"
+                "write JSONL, or start again with --overwrite and a --keep-fields without the field"
             ) from error
 
     def encode(self, outcomes: list[Outcome]) -> bytes:
@@ -68,6 +70,7 @@ class Parquet:
     def join(self, parts: list[str], file: BinaryIO) -> None:
         schemas = [reader.schema for reader in _readers(parts)]
         schema = self._unify(schemas) if schemas else self._table([]).schema
+        schema = without_empty_objects(schema)
         with (
             self._fitting("the records"),
             pq.ParquetWriter(file, schema, compression="zstd") as out,
@@ -88,7 +91,7 @@ class Parquet:
 
     def _table(self, outcomes: list[Outcome]) -> Any:
         """For outcomes from one Arrow batch, or from none."""
-        results = [each.merged(self._key) for each in outcomes]
+        results = [_result(each, self._key) for each in outcomes]
         types = dict(self._types)
         if outcomes and outcomes[0].record.row is None:
             rows = [_fields(each, result) for each, result in zip(outcomes, results, strict=True)]
@@ -122,25 +125,17 @@ class Parquet:
         for name in dict.fromkeys([*types, *(name for row in rows for name in row)]):
             values = [row.get(name) for row in rows]
             with self._fitting(f'the field "{name}"'):
-                # Arrow would fail later on such a name, and make numbers of these booleans.
-                name.encode()
+                # Arrow would make numbers of these booleans.
                 if {bool, float} <= set(map(type, values)):
                     raise TypeError("it holds both numbers and booleans")
-                try:
-                    columns[name] = pa.array(values, types.get(name))
-                except OverflowError:
-                    # Hashes fill all 64 bits.
-                    columns[name] = pa.array(values, pa.uint64())
+                columns[name] = to_array(values, types.get(name))
         return columns
 
     def _unify(self, schemas: list[Any]) -> Any:
         with self._fitting("the records"):
-            schema = pa.unify_schemas(schemas, promote_options="permissive")
-        unsigned = {field.name for each in schemas for field in each if field.type == pa.uint64()}
+            schema = unify(schemas)
         fields = []
         for field in sorted(schema, key=lambda field: field.name == self._key):
-            if field.name in unsigned and field.type == pa.int64():
-                field = field.with_type(pa.uint64())
             everywhere = all(field.name in each.names for each in schemas)
             fields.append(field if everywhere else field.with_nullable(True))
         return pa.schema(fields, schema.metadata)
@@ -150,7 +145,7 @@ class Parquet:
         for field in schema:
             with self._fitting(f'the field "{field.name}"'):
                 if field.name in table.column_names:
-                    columns.append(table[field.name].cast(field.type))
+                    columns.append(cast(table[field.name], field.type))
                 else:
                     columns.append(pa.nulls(len(table), field.type))
         return pa.Table.from_arrays(columns, schema=schema)
@@ -165,18 +160,36 @@ def _rows(outcomes: list[Outcome]) -> Any:
     return pa.Table.from_batches(slices).combine_chunks()
 
 
+def _result(outcome: Outcome, key: str) -> dict[str, Any]:
+    result = outcome.merged(key)
+    if outcome.error is None:
+        return result
+    # A message may quote a lone surrogate, and so may the name of a file.
+    return {
+        name: value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
+        for name, value in result.items()
+        if not lone_surrogate([name, None if isinstance(value, str) else value])
+    }
+
+
 def _fields(outcome: Outcome, result: dict[str, Any]) -> dict[str, Any]:
-    """A record's exact values. A document of the wrong type moves to `result`, as text."""
+    """A record's exact values. If an error's can't all be held, `result` gets it as text."""
     record = outcome.record
     fields = LENIENT.decode(record.raw.decode())
+    if outcome.error is None:
+        return fields
+    unfit: set[str | None] = set()
+    if may_hold_surrogates(record):
+        unfit = {name for name, value in fields.items() if lone_surrogate([name, value])}
     document = record.document
     usable = isinstance(document, str | None) or (
         isinstance(document, list) and all(isinstance(item, str) for item in document)
     )
     if not usable:
-        del fields[record.key]
+        unfit.add(record.key)
+    if unfit:
         result["raw"] = record.raw.decode()
-    return fields
+    return {name: value for name, value in fields.items() if name not in unfit}
 
 
 def _readers(parts: list[str]) -> Iterator[Any]:

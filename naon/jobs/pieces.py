@@ -4,6 +4,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from naon.corpus.reading import read_records
 from naon.corpus.records import MIB, Record
 from naon.errors import NaonError
 from naon.jobs.annotating import Outcome, annotate
-from naon.jobs.formats import format_for, is_parquet
+from naon.jobs.formats import format_for, is_parquet, may_hold_surrogates, refuse_surrogates
 from naon.jobs.job import Job
 from naon.jobs.planning import Piece
 from naon.jobs.sinks import START, GrowingFile, Parts, Show, Sink, Stream
@@ -78,7 +79,10 @@ def run_piece(
     damaged = reader[1] if reader else []
     everything = reader[0] if reader else read_sources(piece, job, meter, damaged)
     records = _share(everything, piece)
+    was_done = any(checkpoint.done for checkpoint in state.checkpoints)
     start = last_checkpoint(state, sinks)
+    if was_done and not start.done:
+        meter.warn(f"{' or '.join(piece.targets)} was cut short or removed, and is written again")
     if not start.done or any(source.size is None for source in piece.sources):
         _pass_finished(records, start, piece)
     else:
@@ -93,7 +97,7 @@ def run_piece(
         try:
             for burst in annotate(records, job, pipeline):
                 for outcome in burst:
-                    writer.add(outcome)
+                    writer.add(_storable(outcome, piece, job))
                 writer.pause()
         except NaonError:
             with suppress(NaonError):
@@ -101,8 +105,9 @@ def run_piece(
             raise
         writer.tally.damaged = damaged
         writer.commit(done=True)
-    for sink, place in zip(sinks, writer.places, strict=True):
-        sink.finish(place)
+    places = [sink.finish(place) for sink, place in zip(sinks, writer.places, strict=True)]
+    if places != writer.places:
+        state.save(replace(state.checkpoints.pop(), places=places))
     if piece.spool:
         files.remove_folder(piece.spool)
     return writer.tally
@@ -116,6 +121,15 @@ def _share(records: Iterator[Record], piece: Piece) -> Iterator[Record]:
         elif record.row:
             record.pinned = (piece.records.count - 1) * len(record.raw)
         yield record
+
+
+def _storable(outcome: Outcome, piece: Piece, job: Job) -> Outcome:
+    """The outcome, or an error if the file that it is bound for can't hold it."""
+    if outcome.error is not None or not may_hold_surrogates(outcome.record):
+        return outcome
+    score = outcome.added.get("score")
+    path = piece.rejects if score is not None and score < (job.min_score or 0) else piece.output
+    return refuse_surrogates(outcome, job) if is_parquet(path or "") else outcome
 
 
 def _checksum(record: Record, before: int) -> int:

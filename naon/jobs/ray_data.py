@@ -92,7 +92,8 @@ def _count(meter: Meter, tally: Tally, size: int | None, resumed: int) -> None:
 
 def _finished(piece: Piece, job: Job) -> Tally | None:
     state = load_state(piece.state)
-    if state is None or not all(map(files.exists, piece.targets)):
+    # While the parts are there, they may still have to be joined.
+    if state is None or files.exists(str(piece.spool)):
         return None
     last = last_checkpoint(state, open_sinks(piece, job))
     return last.tally if last.done else None

@@ -1,5 +1,6 @@
 """Running a job. All that can be refused is refused before the model loads."""
 
+import json
 import os
 import posixpath
 import time
@@ -15,7 +16,7 @@ from naon.errors import NaonError
 from naon.jobs.annotating import check_output_field, earlier_error
 from naon.jobs.job import Job
 from naon.jobs.pieces import open_sinks, read_sources, run_in_folder, run_piece
-from naon.jobs.planning import JobPlan, make_plan
+from naon.jobs.planning import JobPlan, Piece, make_plan
 from naon.jobs.schema import FIRST_RESULT_KEYS
 from naon.jobs.sinks import Show
 from naon.jobs.state import (
@@ -55,7 +56,12 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
     engine = job.engine
     if job.ray and not engine.server:
         engine = replace(engine, device="cpu", precision="fp32", workers=1)
-    with locked(plan.state, str(job.output)), engine.open() as pipeline:
+    rejects = _rejects_file(plan)
+    with (
+        locked(plan.state, str(job.output)),
+        locked(rejects and f"{rejects}.resume", str(rejects)),
+        engine.open() as pipeline,
+    ):
         state = _settle_state(job, plan, replace(header, model=pipeline.manifest.fingerprint))
         meter.started = time.monotonic()
         if not job.ray:
@@ -71,6 +77,11 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
             reader = (records, damaged)
             meter.settle(run_piece(plan.pieces[0], job, pipeline, state, sinks, meter, reader))
     meter.check_language(final=True)
+    if not meter.tally.documents and not meter.tally.damaged:
+        first, *others = ["standard input" if path == "-" else path for path in job.inputs]
+        share = f"shard {job.shard.index}/{job.shard.count} of " if job.shard.count > 1 else ""
+        more = " or the other inputs" if others else ""
+        meter.warn(f"no records in {share}{first}{more}; check that this is the right input")
     return meter.tally
 
 
@@ -130,9 +141,35 @@ def _earlier_outputs(job: Job, plan: JobPlan) -> list[str]:
     return []
 
 
+def _rejects_file(plan: JobPlan) -> str | None:
+    """In a folder each shard has names of its own, and a stream can be shared."""
+    first = plan.pieces[0]
+    return first.rejects if first.rejects in first.targets and not plan.folder else None
+
+
+def _claim_rejects(rejects: str, shard: int, piece: Piece) -> None:
+    """A lock isn't enough: shards may run in turn, each with --overwrite or --resume."""
+    note = files.hidden_beside(rejects, ".shard")
+    spool = files.canonical(str(piece.spool))
+    with suppress(ValueError, TypeError):
+        if files.exists(note):
+            with files.open_bytes(note) as file:
+                owner, its_spool = json.load(file)
+            same_output = piece.state is not None and its_spool == spool
+            if owner != shard and not same_output and any(map(files.exists, (rejects, its_spool))):
+                raise NaonError(
+                    f"{rejects} takes the rejects of shard {owner}; give each shard a --rejects "
+                    "file of its own, or give folders to -o and --rejects"
+                )
+    with files.committing(note) as file:
+        file.write(json.dumps([shard, spool]).encode())
+
+
 def _settle_state(job: Job, plan: JobPlan, header: JobIdentity) -> State:
     """Under the lock, and with the model known."""
     state = _state_to_resume(job, plan, header)
+    if state is None and job.shard.count > 1 and (rejects := _rejects_file(plan)):
+        _claim_rejects(rejects, job.shard.index, plan.pieces[0])
     if state is None and plan.folder and plan.state:
         stale = _earlier_outputs(job, plan)
         # In this order, a crash between the steps leaves nothing that could be resumed wrongly.

@@ -14,7 +14,10 @@ from naon.jobs.annotating import Outcome
 from naon.jobs.formats import OutputFormat
 
 Place = tuple[int, int]
-"""Bytes and a checksum of the last of them, or a count of parts and 0."""
+"""Bytes and a checksum of the last of them, or a count of parts and the size of their join.
+
+That size is 0 until they are joined, and always in a state of release 0.1.0.
+"""
 START: Place = (0, 0)
 Show = Callable[[list[Outcome]], None]
 
@@ -34,7 +37,9 @@ class Sink(Protocol):
         """Write at `place`, durably."""
         ...
 
-    def finish(self, place: Place) -> None: ...
+    def finish(self, place: Place) -> Place:
+        """Make the output whole, if it isn't."""
+        ...
 
 
 @dataclass(frozen=True)
@@ -64,8 +69,8 @@ class Stream:
         self.show(outcomes)
         return place
 
-    def finish(self, place: Place) -> None:
-        pass
+    def finish(self, place: Place) -> Place:
+        return place
 
 
 @dataclass(frozen=True)
@@ -108,8 +113,8 @@ class GrowingFile:
                 raise
             return _place(file, place[0] + len(data))
 
-    def finish(self, place: Place) -> None:
-        pass
+    def finish(self, place: Place) -> Place:
+        return place
 
 
 @dataclass(frozen=True)
@@ -125,10 +130,18 @@ class Parts:
         return [f"{self.prefix}{number:08}" for number in range(count)]
 
     def holds(self, place: Place, done: bool) -> bool:
-        return (done and files.exists(self.path)) or all(map(files.exists, self._parts(place[0])))
+        count, joined = place
+        if done and (size := files.size(self.path)) is not None:
+            if joined in (0, size):
+                return True
+            if size > joined:
+                raise NaonError(
+                    f"{self.path} was changed since the last run wrote it; "
+                    "delete it, and --resume writes it again"
+                )
+        return all(map(files.exists, self._parts(count)))
 
     def rewind(self, place: Place, done: bool) -> None:
-        # From here on, that the output exists shows that it is finished.
         if not done:
             files.remove(self.path)
 
@@ -140,10 +153,16 @@ class Parts:
             file.write(data)
         return place[0] + 1, 0
 
-    def finish(self, place: Place) -> None:
-        if not files.exists(self.path):
-            with files.committing(self.path) as file:
-                self.format.join(self._parts(place[0]), file)
+    def finish(self, place: Place) -> Place:
+        count, joined = place
+        parts = self._parts(count)
+        size = files.size(self.path)
+        # With no size recorded, the output is trusted only if it can't be joined again.
+        if size is not None and (size == joined if joined else not all(map(files.exists, parts))):
+            return place
+        with files.committing(self.path) as file:
+            self.format.join(parts, file)
+        return count, files.size(self.path) or 0
 
 
 def _write_all(file: BinaryIO, data: bytes) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -150,14 +149,15 @@ def locked(state: str | None, output: str, wait: bool = False) -> Iterator[None]
     if state is None or files.is_remote(state):
         yield
         return
-    folder, name = os.path.split(files.canonical(state))
-    lock = filelock.FileLock(os.path.join(folder, f".{name}.lock"))
+    lock = filelock.FileLock(files.hidden_beside(state, ".lock"))
     with files.explained(output):
         files.make_parent(state)
         try:
             lock.acquire(blocking=wait)
         except filelock.Timeout:
-            raise NaonError(f"another run is writing {output}; wait for it, or stop it") from None
+            raise NaonError(
+                f"another run is writing {output}; wait for it, stop it, or name another file"
+            ) from None
     try:
         yield
     finally:

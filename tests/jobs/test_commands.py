@@ -347,3 +347,16 @@ def test_a_mistyped_field_and_prose_each_get_the_right_hint(naon):
     assert "use --field naon.sentences" in naon("score in.jsonl --field naon.sentence").err
     Path("prose").write_text("She ate it. Ann baked a pie.")
     assert "--format text" in naon("order prose").err
+
+
+@pytest.mark.parametrize("output", ["", "-o out.jsonl", "-o out/"])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.jsonl", ""), ("a.json", "\n"), ("a.txt", "\n \n"), ("a.csv", "id,text")],
+)
+def test_input_with_no_records_gets_a_warning(naon, name, content, output):
+    Path(name).write_text(content)
+    run = naon(f"order {name} {output}")
+    assert (run.status, run.stderr.count(f"warning: no records in {name}")) == (0, 1)
+    write([A, B])
+    assert "no records" not in naon(f"order {name} in.jsonl").stderr

@@ -105,7 +105,7 @@ def test_fields_that_first_appear_in_a_later_part_join_the_schema(naon, small_pa
 
 @pytest.mark.parametrize("parted", [False, True])
 @pytest.mark.parametrize(
-    "values", [(1, "a"), (1, 10**30), ("a", "\ud800"), ({}, {}), (0.5, 2**60 + 1), (0.5, True)]
+    "values", [(1, "a"), (1, 10**30), ([-1], [2**63]), ({}, 1), (0.5, 2**60 + 1), (0.5, True)]
 )
 def test_records_that_fit_no_one_schema_get_a_clear_error(naon, request, values, parted):
     if parted:
@@ -114,8 +114,82 @@ def test_records_that_fit_no_one_schema_get_a_clear_error(naon, request, values,
     run = naon("order in.jsonl -o out.parquet")
     assert (run.status, run.err.count("\n")) == (1, 1)
     assert "odd" in run.err
-    assert "--keep-fields" in run.err
+    assert "--overwrite and a --keep-fields" in run.err
     assert not os.path.exists("out.parquet")
+    assert naon("order in.jsonl -o out.parquet --overwrite --keep-fields text").status == 0
+
+
+def write(*records, name="in.jsonl"):
+    Path(name).write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+HASH = 2**64 - 616
+
+
+@pytest.mark.parametrize("parted", [False, True])
+@pytest.mark.parametrize(
+    ("values", "stored"),
+    [
+        ([{}, {}], [None, None]),
+        ([{}, {"a": 1}], [{"a": None}, {"a": 1}]),
+        ([{"a": {}}, None, {"b": 2}], [{"a": None, "b": None}, None, {"a": None, "b": 2}]),
+        ([[{}, {}], []], [[None, None], []]),
+        ([{"a": [None] * 3, "b": None}, {"a": [], "b": 1}], None),
+        ([{"simhash": HASH}, {"simhash": 5}], None),
+        ([{"h": 5, "n": -1}, None, {"h": HASH, "n": -2}, {"h": None, "n": 0}], None),
+        ([[1], [HASH, 2], []], None),
+        ([[{"a": {"h": [3]}}], [{"a": {"h": [HASH]}}]], None),
+        ([{"h": HASH, "e": {}}], [{"h": HASH, "e": None}]),
+    ],
+)
+def test_empty_objects_and_hashes_are_held_at_any_depth(naon, request, values, stored, parted):
+    if parted:
+        request.getfixturevalue("small_parts")
+    write(*({"text": "A.", "metadata": value} for value in values))
+    assert naon("order in.jsonl -o out.parquet").status == 0
+    assert [record["metadata"] for record in load("out.parquet")] == (stored or values)
+    assert ("uint64" in str(pq.read_schema("out.parquet"))) == (str(HASH) in str(values))
+
+
+@pytest.mark.parametrize("command", ["order", "score"])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"text": "The post was cut \ud83d. Ida made tea."},
+        {"text": ["A.", "\udc00"]},
+        {"meta": {"tags": ["\ud83d"]}},
+        {"meta": {"\ud83d": 1}},
+        {"\ud83d": 1},
+        {"naon": {"mine": ["\ud83d"]}},
+        {"text": 3, "note": "\ud83d"},
+    ],
+)
+def test_a_lone_surrogate_is_one_error_record(naon, command, odd):
+    records = [{"id": k, "text": "Ida smiled 🙂."} for k in range(3)]
+    records[1] |= odd
+    write(*records)
+    run = naon(f"{command} in.jsonl -o out.parquet")
+    assert (run.status, "first error: in.jsonl:2: " in run.err) == (3, True)
+    results = [record["naon"] for record in load("out.parquet")]
+    assert ids("out.parquet") == [0, 1, 2]
+    assert [result["line"] for result in results] == [None, 2, None]
+    assert json.loads(results[1]["raw"]) == records[1]
+    assert naon(f"{command} in.jsonl -o skip.parquet --on-error skip").status == 3
+    assert ids("skip.parquet") == [0, 2]
+    assert "error: in.jsonl:2: " in naon(f"{command} in.jsonl -o x.parquet --on-error stop").err
+
+
+def test_a_lone_surrogate_that_reaches_no_parquet_file_is_no_error(naon):
+    write(*({"id": k, "sentences": s, "x": "\ud83d"} for k, s in enumerate([GOOD, GOOD[::-1]])))
+    assert naon("order in.jsonl -o out.parquet --keep-fields id").status == 0
+    assert naon("score in.jsonl --min-score 0.5 -o out.jsonl --rejects low.parquet").status == 3
+    assert ["error" in record["naon"] for record in load("out.jsonl")] == [False, True]
+
+
+def test_an_error_that_quotes_a_lone_surrogate_spells_it_out(naon):
+    write({"text": "A."}, {"\ud83d": "No field holds a document."})
+    assert naon("order in.jsonl -o out.parquet").status == 3
+    assert "found: \\ud83d" in load("out.parquet")[1]["naon"]["error"]
 
 
 def test_parquet_is_read_from_a_pipe(naon, table):

@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from naon import Orderer
+from naon.engine import Engine
 from naon.jobs.state import State, locked
+from naon.manifest import Manifest
 from outputs import ids, load, visible_files, without_warnings
 
 SPLIT = "score in.jsonl --min-score 0.5 --resume"
@@ -167,7 +168,7 @@ def test_resume_refuses_a_change_and_says_why(naon, corpus, monkeypatch, output,
         path, old, new = edits[change]
         path.write_text(path.read_text().replace(old, new))
     if change == "model":
-        monkeypatch.setattr(Orderer, "fingerprint", "another")
+        monkeypatch.setattr(Manifest, "fingerprint", property(lambda _: "another"), raising=False)
     line = f"order in.jsonl -o {output} {'' if change in [*edits, 'model'] else change}"
     run = naon(f"{line} --resume")
     assert (run.status, run.err.count("\n")) == (1, 1)
@@ -256,3 +257,72 @@ def test_the_state_stays_small_however_long_the_run():
         state.save(checkpoint)
     assert len(state.checkpoints) <= 32
     assert state.checkpoints[-16:] == list(range(9984, 10_000))
+
+
+WHOLE_OUTPUTS = [
+    ("o.parquet", "r.parquet", ["o.parquet", "r.parquet"]),
+    ("o.jsonl", "r.parquet", ["o.jsonl", "r.parquet"]),
+    ("o/", "r/", ["o/in.jsonl", "r/in.jsonl"]),
+]
+
+
+@pytest.mark.parametrize(("output", "rejects", "written"), WHOLE_OUTPUTS)
+@pytest.mark.parametrize("cut", [0, 1])
+@pytest.mark.parametrize("left", [0, 0.99])
+def test_a_finished_output_cut_short_is_redone(naon, corpus, output, rejects, written, cut, left):
+    pytest.importorskip("pyarrow")
+    corpus(count=10)
+    line = f"{SPLIT} -o {output} --rejects {rejects}"
+    naon(line)
+    os.truncate(written[cut], int(left * os.path.getsize(written[cut])))
+    run = naon(line)
+    assert (run.status, "was cut short" in run.stderr) == (0, True)
+    assert ids(*written) == [*range(0, 10, 2), *range(1, 10, 2)]
+    before = [os.stat(path).st_mtime_ns for path in written]
+    assert "10 done earlier" in naon(line).err
+    assert [os.stat(path).st_mtime_ns for path in written] == before
+
+
+def test_a_finished_output_that_grew_is_left_alone(naon, corpus):
+    corpus(count=5)
+    naon("order in.jsonl -o out/")
+    Path("out/in.jsonl").write_text("mine\n" * 1000)
+    run = naon("order in.jsonl -o out/ --resume")
+    assert (run.status, "out/in.jsonl was changed" in run.err) == (1, True)
+    assert Path("out/in.jsonl").read_text() == "mine\n" * 1000
+
+
+@pytest.mark.parametrize("output", ["-o 1.jsonl", "-o 1.jsonl --overwrite", ""])
+def test_a_second_shard_cannot_write_the_rejects_of_a_running_one(
+    naon, corpus, monkeypatch, output
+):
+    corpus(count=8)
+    line, second, opened = "score in.jsonl --min-score 0.5 --rejects", [], Engine.open
+
+    def start_the_second(engine):
+        monkeypatch.setattr(Engine, "open", opened)
+        second.append(naon(f"{line} ./low.jsonl --shard 0/2 {output}"))
+        return opened(engine)
+
+    monkeypatch.setattr(Engine, "open", start_the_second)
+    assert naon(f"{line} low.jsonl --shard 1/2 -o 0.jsonl").status == 0
+    assert (second[0].status, second[0].out) == (1, "")
+    assert "another run is writing ./low.jsonl" in second[0].err
+    assert ids("low.jsonl") == [1, 3, 5, 7]
+
+
+@pytest.mark.parametrize(("first", "flag"), [(0, "--resume"), (1, "--overwrite")])
+def test_a_second_shard_cannot_take_the_rejects_of_a_finished_one(naon, corpus, first, flag):
+    corpus(count=8)
+
+    def shard(k):
+        options = f"--shard {k}/2 -o {k}.jsonl {flag}"
+        return naon(f"score in.jsonl --min-score 0.5 --rejects low.jsonl {options}")
+
+    assert shard(first).status == 0
+    before = ids("low.jsonl")
+    refused = shard(1 - first)
+    assert (refused.status, f"the rejects of shard {first}" in refused.err) == (1, True)
+    assert (shard(first).status, ids("low.jsonl")) == (0, before)
+    os.remove("low.jsonl")
+    assert shard(1 - first).status == 0
