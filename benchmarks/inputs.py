@@ -48,6 +48,11 @@ def shared_value() -> bytes:
     return parquet(lambda pa: pa.DictionaryArray.from_arrays([0] * 256, ["x" * 4 * MIB]), 256)
 
 
+def shared_value_after_small_rows() -> bytes:
+    indices, values = [0] * 1000 + [1] * 256, ["", "x" * 4 * MIB]
+    return parquet(lambda pa: pa.DictionaryArray.from_arrays(indices, values), len(indices))
+
+
 def long_list(offsets: list[int]) -> bytes:
     return parquet(
         lambda pa: pa.ListArray.from_arrays(offsets, pa.repeat(0.5, offsets[-1])), len(offsets) - 1
@@ -70,6 +75,7 @@ def stray_quote() -> bytes:
 # File name: what writes it, the cap in CPU seconds, and the right result.
 CASES: dict[str, tuple[Callable[[], bytes], int, str]] = {
     "shared-value.parquet": (shared_value, SECONDS, "256 read, 0 errors"),
+    "shared-value-later.parquet": (shared_value_after_small_rows, SECONDS, "1256 read, 0 errors"),
     "long-list.parquet": (lambda: long_list([0, 20_000_000]), SECONDS, "1 read, 1 errors"),
     "long-list-among-rows.parquet": (
         lambda: long_list([0, 0, 20_000_000, 20_000_000]),

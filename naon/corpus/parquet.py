@@ -14,6 +14,10 @@ pq = require("pyarrow.parquet", "parquet")
 
 _BATCH_ROWS = 256
 _BATCH_BYTES = 4 * MIB
+# What one read may unpack to, if the rows before it were no guide.
+_WORST_READ_BYTES = 256 * MIB
+# A row group that is no more compressed than text hides no value far larger than the file.
+_USUAL_RATIO, _USUAL_ROWS = 10, 16
 _ITEM_BYTES = len("0, ")
 
 
@@ -62,24 +66,56 @@ def _batches(table: Any, group: int, origin: Origin, before: int) -> Iterator[An
             f"{origin.file}:{before + 1}: the next {shape.num_rows} rows hold {values:,} values, "
             f"far {origin.over_limit}"
         )
-    held, size = [], 0
-    # Rows may share one value, so the file's own sizes don't tell how many fit in memory.
-    for row in table.iter_batches(1, row_groups=[group], use_threads=False):
-        held.append(row)
-        size += row.get_total_buffer_size()
-        if size >= _BATCH_BYTES or len(held) == _BATCH_ROWS:
+    held: list[Any] = []
+    rows = size = 0
+    for batch, its_size in _reads(table, group, _most_rows(shape, values), origin.limit):
+        held.append(batch)
+        rows, size = rows + len(batch), size + its_size
+        if size >= _BATCH_BYTES or rows >= _BATCH_ROWS:
             yield from _within_limit(held, origin.limit)
-            held, size = [], 0
+            held, rows, size = [], 0, 0
     if held:
         yield from _within_limit(held, origin.limit)
 
 
-def _within_limit(rows: list[Any], limit: int) -> Iterator[Any]:
-    batch = pa.concat_batches(rows) if len(rows) > 1 else rows[0]
-    if sum(map(_least_bytes, batch.columns)) <= limit:
+def _most_rows(shape: Any, values: int) -> int:
+    """Rows may share one value, so each may be as large as its whole row group."""
+    columns = [shape.column(i) for i in range(shape.num_columns)]
+    packed = sum(column.total_compressed_size for column in columns)
+    whole = sum(column.total_uncompressed_size for column in columns) + 8 * values
+    least = _USUAL_ROWS if whole <= _USUAL_RATIO * packed else 1
+    return min(_BATCH_ROWS, max(least, _WORST_READ_BYTES // max(1, whole)))
+
+
+def _reads(table: Any, group: int, most: int, limit: int) -> Iterator[tuple[Any, int]]:
+    """Single rows and small batches, with their sizes. Reads grow while the rows are small."""
+    for batch in table.iter_batches(1, row_groups=[group], use_threads=False):
+        size = batch.get_total_buffer_size()
+        if len(batch) > 1:
+            size = max(size, _least_size(batch))
+        small = size <= min(limit, _BATCH_BYTES)
+        table.reader.set_batch_size(min(2 * len(batch), most) if small else 1)
+        if small or len(batch) == 1:
+            yield batch, size
+        else:
+            yield from ((row, row.get_total_buffer_size()) for row in _single_rows(batch))
+
+
+def _single_rows(batch: Any) -> Iterator[Any]:
+    """Copies, since a slice would keep its neighbours in memory."""
+    return (pa.concat_batches([batch.slice(index, 1)]) for index in range(len(batch)))
+
+
+def _within_limit(reads: list[Any], limit: int) -> Iterator[Any]:
+    batch = pa.concat_batches(reads) if len(reads) > 1 else reads[0]
+    if _least_size(batch) <= limit:
         yield batch
     else:
-        yield from (row if sum(map(_least_bytes, row.columns)) <= limit else None for row in rows)
+        yield from (read if _least_size(read) <= limit else None for read in reads)
+
+
+def _least_size(batch: Any) -> int:
+    return sum(map(_least_bytes, batch.columns))
 
 
 def _least_bytes(array: Any) -> int:

@@ -90,3 +90,33 @@ def test_a_row_group_far_over_the_limit_is_not_unpacked(pa, attempt):
     lists = pa.ListArray.from_arrays([0, 0, 5 * MIB], pa.repeat(True, 5 * MIB))
     data = parquet(pa.table({"text": ["A.", "B."], "v": lists}))
     assert "a.parquet:1: the next 2 rows" in attempt(data, "a.parquet", max_record_mib=1)[1]
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The rows and bytes of each batch that Arrow unpacks."""
+    file_type = pytest.importorskip("pyarrow.parquet").ParquetFile
+    real, seen = file_type.iter_batches, []
+
+    def watched(*arguments, **options):
+        for batch in real(*arguments, **options):
+            seen.append((len(batch), batch.nbytes))
+            yield batch
+
+    monkeypatch.setattr(file_type, "iter_batches", watched)
+    return seen
+
+
+def test_small_rows_are_read_many_at_a_time(pa, found, reads):
+    texts = [f"Ann ran {k} miles." for k in range(5000)]
+    assert found(parquet(pa.table({"text": texts}), row_group_size=3000), "a.parquet") == texts
+    assert len(reads) < 50
+
+
+def test_small_rows_are_no_licence_to_unpack_many_large_ones(pa, attempt, reads, monkeypatch):
+    monkeypatch.setattr("naon.corpus.parquet._WORST_READ_BYTES", 8 * MIB)
+    shared = pa.DictionaryArray.from_arrays([0] * 600 + [1] * 40 + [0] * 9, ["", "x" * MIB])
+    table = pa.table({"text": ["Ann ran."] * 649, "page": shared})
+    records, _ = attempt(parquet(table, store_schema=False), "a.parquet", max_record_mib=1)
+    assert [record.error for record in records] == [None] * 600 + [TOO_BIG] * 40 + [None] * 9
+    assert max(size for _, size in reads) <= 8 * MIB
