@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import sqlite3
 import time
 from contextlib import closing
@@ -17,13 +18,20 @@ from urllib3.exceptions import HTTPError, InvalidHeader
 
 from naon.errors import NaonError, UsageError
 from naon.evaluation.predictions import check_format
+from naon.storage.cache import cache_folder
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 CACHE_FORMAT = 1
 _PASSING = (408, 409, 425, 429, 500, 502, 503, 504, 529)
 _BAD_REQUEST = (400, 413, 422)
-# Some hosted models refuse these, and answer well enough without.
-_OPTIONAL = ("temperature", "max_tokens")
+# Some hosted models refuse these. The cap is tried under both names before it is left out.
+_OPTIONAL = ("temperature", "max_tokens", "max_completion_tokens")
+_UNSUPPORTED = re.compile(
+    r"unsupported|(not|n't) (be )?(support|permitted|allowed)|unrecogni[sz]ed|unknown (param|field)"
+    r"|deprecated",
+    re.IGNORECASE,
+)
+_TOO_LONG = re.compile(r"too (large|long|big|many)|exceed|context|at most", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,7 @@ class RequestRefused(NaonError):
 
 
 def default_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "naon/llm.sqlite"
+    return cache_folder() / "llm.sqlite"
 
 
 class Chat:
@@ -81,6 +89,7 @@ class Chat:
             "temperature": 0,
             "max_tokens": max_tokens,
         }
+        # Of the request as it is before any refusal, so that every run finds the same replies.
         key = hashlib.sha256(json.dumps([self._url, request]).encode()).hexdigest()
         if rows := self._query("SELECT reply FROM replies WHERE request = ?", key):
             return Reply(**json.loads(rows[0][0]), cached=True)
@@ -110,9 +119,13 @@ class Chat:
             raise NaonError(f"can't use {self._cache} ({error}); change --llm-cache") from error
 
     def _call(self, path: str, request: dict[str, Any] | None = None) -> dict[str, Any]:
+        """Retries for a span of time, which urllib3's `Retry`, a count of attempts, can't do.
+
+        Nor can `close` end its sleep, and it sleeps on a `Retry-After` that is past the deadline.
+        """
         deadline = None
         for attempt in count():
-            sent = {k: v for k, v in (request or {}).items() if k not in self._refused}
+            sent = self._accepted(request or {})
             wait = min(0.5 * 2 ** min(attempt, 6), 30.0)
             try:
                 response = self._pool.request(
@@ -129,8 +142,7 @@ class Chat:
                 text = response.data.decode(errors="replace")
                 if response.status == 200:
                     return self._parsed(text)
-                refused = {name for name in _OPTIONAL if name in sent and name in text}
-                if response.status == 400 and refused:
+                if response.status in _BAD_REQUEST and (refused := _unsupported(sent, text)):
                     self._refused |= refused
                     continue
                 problem = f"answered {response.status}: {self._quoted(text)}"
@@ -146,6 +158,12 @@ class Chat:
                 break
         raise self._failure(f"{problem}; run again, which keeps the replies so far")
 
+    def _accepted(self, request: dict[str, Any]) -> dict[str, Any]:
+        refused = set(self._refused)
+        if "max_tokens" in refused and "max_tokens" in request:
+            request = request | {"max_completion_tokens": request["max_tokens"]}
+        return {name: value for name, value in request.items() if name not in refused}
+
     def _parsed(self, text: str) -> dict[str, Any]:
         try:
             return {**json.loads(text)}
@@ -158,6 +176,13 @@ class Chat:
 
     def _failure(self, problem: str) -> NaonError:
         return NaonError(f"{self._url} {problem}")
+
+
+def _unsupported(sent: dict[str, Any], refusal: str) -> set[str]:
+    """The parameters that the model doesn't take at all, unlike a cap that one request passes."""
+    if not _UNSUPPORTED.search(refusal) or _TOO_LONG.search(refusal):
+        return set()
+    return {name for name in _OPTIONAL if name in sent and name in refusal}
 
 
 def _text(content: object) -> str:

@@ -1,12 +1,16 @@
+import hashlib
 import json
 import socket
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from naon import NaonError
+from naon.evaluation.chat import Chat, Reply, default_cache
 from naon.evaluation.prompts import read_reply, write_prompt
 
 
@@ -115,6 +119,75 @@ def test_a_parameter_that_the_model_refuses_is_dropped(measure, documents, endpo
     endpoint.faults = {1: (400, {"error": {"message": "Unsupported parameter: 'max_tokens'"}})}
     assert measure(documents, "--llm", endpoint.url, "--limit", 2)["pmr"] == 1
     assert ["max_tokens" in request.body for request in endpoint.requests] == [True, False, False]
+
+
+UNSUPPORTED = "'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+
+
+def caps(endpoint):
+    return [[name for name in request.body if "max_" in name] for request in endpoint.requests]
+
+
+def test_the_cap_is_sent_under_its_newer_name_before_it_is_dropped(measure, documents, endpoint):
+    endpoint.faults = {
+        1: (400, UNSUPPORTED),
+        3: (400, "Unrecognized request argument supplied: max_completion_tokens"),
+    }
+    options = [documents, "--llm", endpoint.url, "--limit", 2, "--llm-max-tokens", 77]
+    assert measure(*options)["pmr"] == 1
+    assert caps(endpoint) == [["max_tokens"], *[["max_completion_tokens"]] * 2, []]
+    assert endpoint.requests[1].body["max_completion_tokens"] == 77
+    assert measure(*options)["run"]["cached"] == 2
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "'max_tokens' or 'max_completion_tokens' is too large: 900. The context length is 512.",
+        "max_tokens must be at least 1, got -20.",
+        "max_tokens is too large: 9000. This model does not support more than 4096.",
+        "`inputs` tokens + `max_tokens` must be <= 4096",
+    ],
+)
+def test_a_request_that_is_too_long_does_not_lose_the_cap(naon, documents, endpoint, reason):
+    endpoint.faults = {1: (400, {"error": {"message": reason}})}
+    result = naon("eval", documents, "--llm", endpoint.url, "--limit", 1)
+    assert (result.status, caps(endpoint)) == (1, [["max_tokens"]])
+    assert reason in result.err and "--llm-max-tokens" in result.err
+
+
+def test_a_refused_temperature_leaves_the_cap(measure, documents, endpoint):
+    endpoint.faults = {1: (400, "Unsupported value: 'temperature' does not support 0")}
+    measure(documents, "--llm", endpoint.url, "--limit", 1)
+    assert endpoint.requests[1].body.keys() == {"model", "messages", "max_tokens"}
+
+
+@pytest.mark.parametrize(("variable", "folder"), [("", ".cache"), ("~/kept", "kept")])
+def test_stored_replies_are_found(endpoint, tmp_path, monkeypatch, variable, folder):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", variable)
+    request = (
+        f'["{endpoint.url}", {{"model": "m", "messages": [{{"role": "user", "content": "p"}}], '
+        '"temperature": 0, "max_tokens": 9}]'
+    )
+    (tmp_path / folder / "naon").mkdir(parents=True)
+    with closing(sqlite3.connect(tmp_path / folder / "naon/llm.sqlite")) as database, database:
+        database.execute("CREATE TABLE replies (request TEXT PRIMARY KEY, reply TEXT)")
+        row = hashlib.sha256(request.encode()).hexdigest(), '{"text": "r", "cut": false}'
+        database.execute("INSERT INTO replies VALUES (?, ?)", row)
+    chat = Chat(endpoint.url, default_cache(), 1, 5, 0)
+    assert chat.reply("m", "p", 9) == Reply("r", cut=False, cached=True)
+
+
+def test_closing_ends_a_wait_to_retry(endpoint, tmp_path):
+    endpoint.faults = {1: (429, "later", {"Retry-After": "600"})}
+    chat = Chat(endpoint.url, tmp_path / "replies", 1, 60, 3600)
+    with ThreadPoolExecutor(1) as pool:
+        asking = pool.submit(chat.reply, "m", "p", 9)
+        assert chat._reached.wait(60)
+        chat.close()
+        with pytest.raises(NaonError, match="429: later"):
+            asking.result()
 
 
 def test_the_key_is_sent_and_never_shown(naon, documents, endpoint, monkeypatch):
