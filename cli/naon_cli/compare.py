@@ -1,6 +1,5 @@
 """`naon compare`."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -59,7 +58,6 @@ def command(
     chosen = given | reading | {"epochs": epochs, "width": width, "seed": seed}
     shared = resolve_settings({k: v for k, v in chosen.items() if v is not None}, recipe, corpora)
     engine = Engine(device=device, precision=precision, workers=workers)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from naon.evaluation.comparing import compare
         from naon_cli.measures import progress_bar

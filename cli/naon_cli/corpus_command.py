@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import signal
 import sys
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -107,7 +106,6 @@ def corpus_command(own_part: Callable[..., dict[str, Any]]) -> Callable[..., Non
 
 
 def _run(job: Job, max_error_rate: float) -> None:
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from naon.jobs.run import run_job
         from naon_cli.job_progress import summarise, watching
@@ -121,8 +119,6 @@ def _run(job: Job, max_error_rate: float) -> None:
         # The reader, such as `head`, has what it wanted. Python would complain again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(1) from None
-    finally:
-        signal.signal(signal.SIGTERM, before)
     summarise(job, meter)
     if tally.damaged:
         raise NaonError("; ".join(tally.damaged) + "; all that could be read is written")

@@ -1,8 +1,11 @@
 """The `naon` and `naon-order` programs."""
 
 import gc
+import io
 import os
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated, NoReturn
 
@@ -10,6 +13,7 @@ import typer
 
 import naon
 from naon.errors import NaonError, UsageError, naming_flags
+from naon_cli.interrupts import Interrupts
 from naon_cli.terminal import say
 
 # Each module has a function `command`. Only the one that runs is imported.
@@ -24,6 +28,8 @@ COMMANDS = {
     "check": "naon_cli.check",
 }
 _SEVERAL = ("--train", "--val", "--weight")
+# The status with which Typer answers a `KeyboardInterrupt`.
+_TYPER_INTERRUPTED = 130
 
 
 def _show_version(asked: bool) -> None:
@@ -62,29 +68,59 @@ def _spread(arguments: list[str]) -> list[str]:
     return spread
 
 
-def _run(app: typer.Typer, program: str) -> NoReturn:
+def _run(make_app: Callable[[], typer.Typer], program: str) -> NoReturn:
     # OpenMP's threads spin while they wait, which on a busy machine slows torch a hundredfold.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     # Imports and records make many objects and few cycles, so frequent collections only cost.
     gc.set_threshold(50_000)
-    try:
-        with naming_flags():
-            app(_spread(sys.argv[1:]), prog_name=program)
-    except NaonError as error:
-        say(f"error: {error}")
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        say(f"error: {where}{error.strerror or error}")
-        sys.exit(1)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # As Python does for standard error. A code page such as cp1252 has no τ.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with Interrupts() as interrupts:
+        try:
+            try:
+                with naming_flags():
+                    make_app()(_spread(sys.argv[1:]), prog_name=program)
+            finally:
+                interrupts.ignore()
+        except BaseException as error:
+            message = _explain(error, interrupts.received is not None)
+            if message is None:
+                raise
+            say(f"error: {message}")
+            if interrupts.received:
+                # All is cleaned up. Python's own exit would wait for threads, or abort in torch's.
+                with suppress(Exception):
+                    sys.stdout.flush()
+                os._exit(1)
+            sys.exit(2 if isinstance(error, UsageError) else 1)
     sys.exit(0)
 
 
-def main() -> NoReturn:
+def _explain(error: BaseException, signalled: bool) -> str | None:
+    """None for an ordinary exit, and for a bug, whose traceback is wanted."""
+    if isinstance(error, NaonError):
+        return str(error)
+    if isinstance(error, SystemExit):
+        return "interrupted" if error.code == _TYPER_INTERRUPTED else None
+    # Compiled code turns an interrupt into an error of its own.
+    if signalled or isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    if isinstance(error, OSError):
+        where = f"{error.filename}: " if error.filename else ""
+        return f"{where}{error.strerror or error}"
+    return None
+
+
+def _naon() -> typer.Typer:
     app = _app([name for name in sys.argv[1:2] if name in COMMANDS] or list(COMMANDS))
     app.callback(no_args_is_help=True)(_root)
-    _run(app, "naon")
+    return app
+
+
+def main() -> NoReturn:
+    _run(_naon, "naon")
 
 
 def order_main() -> NoReturn:
-    _run(_app(["order"]), "naon-order")
+    _run(lambda: _app(["order"]), "naon-order")

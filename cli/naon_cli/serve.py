@@ -1,6 +1,5 @@
 """`naon serve`."""
 
-import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -40,8 +39,7 @@ def command(
         serving = serve_repository(repository, host, ports, say)
     else:
         serving = serve_model(model or "default", host, ports, say)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), serving as server:
+    with serving as server, suppress(KeyboardInterrupt):
         say(f"ready: gRPC {server.grpc}, HTTP {server.http}, metrics {server.metrics}")
         say(f"use it with: naon-order --server {server.grpc} FILE")
         server.watch(say)

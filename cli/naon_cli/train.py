@@ -1,6 +1,5 @@
 """`naon train`."""
 
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -123,7 +122,6 @@ def command(
         if (value := arguments.get(setting.name)) is not None
     }
     settings = resolve_settings(given, recipe, corpora)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from naon.training.run import train as run
 
