@@ -96,16 +96,14 @@ class Job:
     @property
     def settings(self) -> dict[str, Any]:
         """All that affects results but the inputs and the model, by the name a user knows."""
-        options = (
-            asdict(self.task)
-            | self.own_fields
-            | {
-                "rejects": self.rejects and self.rejects.rstrip("/"),
-                "precision": self.engine.precision,
-                "shard": f"{self.shard.index}/{self.shard.count}",
-                "ray": self.ray is not None,
-            }
-        )
+        options = asdict(self.task) | {
+            "rejects": self.rejects and self.rejects.rstrip("/"),
+            "precision": self.engine.precision,
+            "shard": f"{self.shard.index}/{self.shard.count}",
+            "ray": self.ray is not None,
+        }
+        for name, path in self.own_fields.items():
+            options["insert_field" if name == "insert" else name] = path
         options |= asdict(self.reading) | {name: getattr(self, name) for name in _SETTINGS}
         flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
         return {"the command": self.task.name} | flags
