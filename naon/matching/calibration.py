@@ -10,14 +10,20 @@ from naon.matching.search import Objective, gains
 
 @dataclass(frozen=True)
 class Calibration:
-    """Weights for the features below. The defaults are a rough guess, and the fit's prior."""
+    """Weights for the features below. The defaults are the fit's prior.
+
+    The first two are a rough guess. The others were fitted for `default`, on validation splits,
+    and serve any model folder that has none of its own.
+    """
 
     confidence: tuple[float, ...] = (0.0, 0.0, 0.5, -0.3, -0.3, 0.0, 0.0, 0.5, 0.3)
     transition: tuple[float, ...] = (0.0, 0.4, 0.4, 0.2, 0.4, 1.0)
-    sharpness: tuple[float, ...] = (0.33,)
+    sharpness: tuple[float, ...] = (0.23,)
     """See `naon.matching.ranking`; the next two are for `naon.matching.edits`."""
-    place: tuple[float, ...] = (0.2, 1.0, 0.2, 0.2, 0.2)
-    move: tuple[float, ...] = (-1.0, -1.5, 0.0, -1.0, 0.0, 0.0, 0.2, 1.0, 0.2, 0.2, 0.2, 0.0, 0.0)
+    place: tuple[float, ...] = (-0.09, 0.51, 0.08, 0.58, 0.59)
+    move: tuple[float, ...] = (
+        0.11, -2.08, 0.14, -0.5, 0.6, 0.16, -0.05, 0.56, -0.11, 0.72, 0.52, 0.11, -0.07,
+    )  # fmt: skip
 
     @classmethod
     def from_dict(cls, fields: dict[str, list[float]]) -> "Calibration":

@@ -34,9 +34,10 @@ def _tile(query: Tensor) -> tuple[int, int, int]:
 def _tiled_attention(
     query: Tensor, key: Tensor, value: Tensor, sentence: Tensor, across: Tensor
 ) -> Tensor:
-    documents, heads, queries = _tile(query)
-    if documents >= query.size(0) and heads >= query.size(1) and queries >= query.size(2):
+    # Up to this many logits, one call is quicker than several tiles, and takes 32 MiB.
+    if query.size(0) * query.size(1) * query.size(2) * query.size(2) <= 1 << 23:
         return sentence_attention(query, key, value, sentence, across)
+    documents, heads, queries = _tile(query)
     outside = outside_bias(sentence, across).to(query.dtype)
     # Tiles kept in a list would pin the heap between the biases, and double the memory.
     attended = query.new_empty(query.transpose(1, 2).shape).transpose(1, 2)

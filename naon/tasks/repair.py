@@ -66,9 +66,9 @@ class RepairTask(Task[_Window, Repair]):
             group = excerpt.document.part_at(excerpt.start)
             ends = excerpt.start == group.start, excerpt.start + n == group.end
             a, b, c = window_moves(n, *ends)
-            # A longer text has more places for a false move, and is no likelier to need one.
+            # Places for a false move grow with a text's length; its faults, as the square root.
             stretches = max(1.0, len(excerpt.document.sentences) / WINDOW_SENTENCES)
-            logits = move_features(own[None], *ends)[0] @ weights - log(stretches)
+            logits = move_features(own[None], *ends)[0] @ weights - log(stretches) / 2
             confidences = move_confidences(logits, a, c).round(4)
             likely = (confidences >= self.min_confidence).nonzero()[0]
             moves = [_exchange(own, excerpt.start, a[k], b[k], c[k]) for k in likely]

@@ -20,7 +20,7 @@ def by_definition(query, key, value, sentence, across):
     [
         pytest.param(torch.float32, 40, 1, 1e-5, id="fp32"),
         pytest.param(torch.float32, 2100, 1, 1e-5, id="tiles of heads and queries"),
-        pytest.param(torch.float32, 600, 1, 1e-5, id="a tile for each document"),
+        pytest.param(torch.float32, 1500, 1, 1e-5, id="tiles of queries"),
         pytest.param(torch.bfloat16, 40, 1, 0.05, id="bf16"),
         pytest.param(torch.bfloat16, 1100, 1, 0.05, id="bf16 in several tiles"),
         pytest.param(torch.bfloat16, 40, 200, 0.05, id="bf16 logits too large to exponentiate"),
