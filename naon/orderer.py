@@ -148,7 +148,7 @@ class Orderer:
         task = OrderTask(
             unit, decoder, keep_first, keep_last, max_sentences, alternatives, language=language
         )
-        own = {"pins": [pins], "chains": [chains], "candidates": [candidates]}
+        own: dict[str, Any] = {"pins": [pins], "chains": [chains], "candidates": [candidates]}
         return next(self._run(task, [document], "stop", markdown, **own))
 
     @overload

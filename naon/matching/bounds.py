@@ -52,7 +52,7 @@ class Bounds:
         places = orders.argsort(axis=1)
         before, after = self.precedes.nonzero()
         inside = (self.earliest <= places) & (places <= self.latest)
-        return inside.all(axis=1) & (places[:, before] < places[:, after]).all(axis=1)
+        return np.logical_and(inside.all(1), (places[:, before] < places[:, after]).all(1))
 
 
 def _check_room(earliest: Orders, latest: Orders) -> None:

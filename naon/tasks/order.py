@@ -107,7 +107,7 @@ class OrderTask(Task[_Found, Ordering]):
             offered = given[np.array(held.candidates)]
             weights = weigh_orders(scores, offered, bounds, sharpness)
             orders, copies = np.unique(offered, axis=0, return_inverse=True)
-            chances = np.bincount(copies.ravel(), weights)
+            chances = np.bincount(copies.ravel(), weights).astype(float)
             best = np.argsort(-chances, kind="stable")
             best = best[bounds.met_by(orders)[best]][:count]
             orders, chances = orders[best], chances[best]

@@ -95,7 +95,7 @@ class RepairTask(Task[_Window, Repair]):
 
 
 def _exchange(scores: Floats, start: int, a: int, b: int, c: int) -> Exchange:
-    move = Exchange(*(start + int(bound) for bound in (a, b, c)))
+    move = Exchange(start + int(a), start + int(b), start + int(c))
     neighbours = (a - 1, b, c - 1, a) if move.goes_up else (c - 1, a, b - 1, c)
     return replace(move, joins_earlier=joins_earlier(scores, *neighbours))
 

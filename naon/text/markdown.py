@@ -96,7 +96,8 @@ def _blocks(
 ) -> Iterator[tuple[bool, list[Span]]]:
     """What lies inside a list's item moves with it, and isn't itself reordered."""
     env: dict[str, object] = {}
-    quotes, lists, items = 0, 0, []
+    items: list[Span] = []
+    quotes = lists = 0
     for token, start, end in _tokens(text, env):
         if token.type.startswith(("bullet_list", "ordered_list")):
             lists += token.nesting
