@@ -30,7 +30,7 @@ from naon.training.recipes import RECIPES
 SHARED = RECIPES["nips-small"]
 ENTRIES = [
     *("naon", "naon-ne", f"naon-joint={SHARED.base}", "naon-ro", "naon-bart", "re-bart"),
-    *("berson", "b-tsort", "l-tsort", "aon", "b-aon", *PACKAGED_NAMES),
+    *("berson", "b-tsort", "l-tsort", "aon", "b-aon", "default", "fast"),
 ]
 
 

@@ -21,7 +21,7 @@ from naon.options import (
     check_choice,
 )
 from naon.results import Insertion, Ordering, Repair, Score
-from naon.storage.locate import PACKAGED_NAMES
+from naon.storage.locate import is_packaged
 from naon.tasks.insert import InsertTask
 from naon.tasks.order import OrderTask
 from naon.tasks.pipeline import Pipeline
@@ -63,12 +63,12 @@ class Orderer:
         """Run a model in this process.
 
         Args:
-            model: "default" or "fast", which are in the package; a folder; or a hub id.
+            model: "default", "fast", "large" or "multilingual"; a folder; or a hub id.
             device: "cpu", "cuda" or "cuda:N". Without it, CUDA if there is one.
             workers: Batches that run at once. On the CPU each takes a core; by default, all.
             precision: "auto" takes the quickest that the hardware has.
         """
-        if model not in PACKAGED_NAMES and os.path.exists(model):
+        if not is_packaged(model) and os.path.exists(model):
             model = os.path.abspath(model)
         return cls(partial(open_local, os.fspath(model), device, workers, precision))
 
@@ -418,10 +418,12 @@ class Orderer:
 def _paired(
     contents: Iterable[object], own: dict[str, Iterable[object]]
 ) -> Iterator[tuple[object, dict[str, object]]]:
-    single = any(isinstance(values, str) for values in own.values())
+    mismatch = UsageError(f"the values for {' and '.join(own)} must be one for each document")
+    if any(isinstance(values, str) or not isinstance(values, Iterable) for values in own.values()):
+        raise mismatch
     for row in zip_longest(contents, *own.values(), fillvalue=_SPENT):
-        if single or any(value is _SPENT for value in row):
-            raise UsageError(f"the values for {' and '.join(own)} must be one for each document")
+        if any(value is _SPENT for value in row):
+            raise mismatch
         yield row[0], dict(zip(own, row[1:], strict=True))
 
 

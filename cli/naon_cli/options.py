@@ -32,7 +32,7 @@ Decoder = Annotated[
 ]
 Model = Annotated[
     str | None,
-    Option(metavar="M", help="default, fast, a model folder or a hub id. Default: default."),
+    Option(metavar="M", help="default, fast, large, multilingual, a model folder or a hub id."),
 ]
 Device = Annotated[
     str | None, Option(metavar="D", help="cpu, cuda or cuda:N. Default: CUDA if there is one.")

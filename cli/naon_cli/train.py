@@ -49,7 +49,7 @@ def command(
         str | None,
         Option(
             metavar="B",
-            help="default, fast or a NAON model, to fine-tune; or a BERT, RoBERTa or BART "
+            help="A packaged or other NAON model, to fine-tune; or a BERT, RoBERTa or BART "
             "checkpoint, by hub id or folder. Default: the system's own.",
         ),
     ] = None,

@@ -14,6 +14,7 @@ Format = Literal[
     "markdown",
     "lines",
     "paragraphs",
+    "document",
     "csv-unquoted",
     "tsv-unquoted",
     "csv-backslash",

@@ -58,7 +58,9 @@ def read_text(lines: Lines, origin: Origin, reading: Reading) -> Iterator[Record
         kind = "lines"
     if kind == "lines":
         return plain.read_lines(lines, origin, None)
-    return plain.read_paragraphs(lines, origin, whole=reading.unit == "paragraph")
+    return plain.read_paragraphs(
+        lines, origin, whole=reading.unit == "paragraph" or kind == "document"
+    )
 
 
 def _read_delimited(

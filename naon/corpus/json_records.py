@@ -92,7 +92,7 @@ def _parse(text: bytes, line: int, origin: Origin) -> Record:
             if fault:
                 problem = f"not valid JSON, and {fault.error}"
             elif line == 1 and not text.startswith(b"{"):
-                problem += "; for prose, use --format text"
+                problem += "; for prose, use --format text or markdown"
             return origin.broken(line, problem, text)
         except RecursionError:
             return origin.broken(line, too_deep, text)

@@ -75,7 +75,7 @@ def annotate(records: Iterable[Record], job: Job, pipeline: "Pipeline") -> Itera
         if job.sentence is not None:
             own["insert"] = job.sentence
         elif "insert" in own and found["insert"] is None:
-            lack = f'no "{job.own_fields["insert"]}" field, which --insert-field names'
+            lack = f'no "{job.own_fields["insert"]}" field; give --insert-field or --sentence'
             return Document([], record, record.size, error=DocumentError(lack))
         content = () if record.error else record.document
         return job.task.document(content, record, record.size, record.markdown, **own)

@@ -171,6 +171,11 @@ class _Writer:
             destination = None if job.on_error == "skip" else 0
         else:
             tally.truncated += outcome.added.get("truncated", 0)
+            if job.sentence and tally.documents and record.source and record.line > 1:
+                self._meter.warn(
+                    "--sentence goes into each paragraph of a text file; to insert it once, "
+                    "add --format document"
+                )
             tally.changed += bool(outcome.added.get("moves"))
             if tally.documents < _LANGUAGE_FIRST or not tally.documents % _LANGUAGE_EVERY:
                 self._vote(record.document)

@@ -65,7 +65,7 @@ def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
     if output and mirrored:
         plan = _plan_folder(job, sources, records, output, rejects)
     else:
-        plan = _plan_file(job, Piece(sources, records, output, rejects, None))
+        plan = _plan_file(job, Piece(sources, records, output, rejects, None), warn)
     _check_clashes(everything, plan.pieces)
     return plan
 
@@ -87,7 +87,7 @@ def _shard(sources: list[Source], shard: Shard) -> tuple[list[Source], Shard]:
     return ordered[shard.index :: shard.count], Shard()
 
 
-def _plan_file(job: Job, piece: Piece) -> JobPlan:
+def _plan_file(job: Job, piece: Piece, warn: Callable[[str], None]) -> JobPlan:
     if job.ray:
         raise UsageError("--ray writes parts to a folder; give -o DIR/")
     if piece.rejects == "-" or (piece.rejects and _names_folder(piece.rejects)):
@@ -98,6 +98,8 @@ def _plan_file(job: Job, piece: Piece) -> JobPlan:
             raise UsageError(f"--to text can't write {path}; name it .txt or .md")
         if kind in ("csv", "tsv") or (kind == "parquet" and codec_for(path)):
             raise UsageError(f"can't write {path}; name it .jsonl, .jsonl.gz or .parquet")
+        if job.to != "text" and format_suffix(path) in MARKDOWN:
+            warn(f"{path} will hold JSON; for the text itself, add --to text")
     state = None
     if piece.output in piece.targets:
         state = f"{piece.output}.resume"

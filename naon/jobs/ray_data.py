@@ -17,7 +17,7 @@ from naon.jobs.planning import Piece
 from naon.jobs.ray_cluster import connected
 from naon.jobs.state import load_state
 from naon.jobs.tally import Meter, Tally
-from naon.storage.locate import PACKAGED_NAMES
+from naon.storage.locate import is_packaged
 
 
 class PieceWorker:
@@ -123,7 +123,7 @@ def _portable_job(job: Job, resources: dict[str, float]) -> tuple[Job, dict[str,
         ca_file = engine.ca_file and engine.ca_file.absolute()
         return replace(job, engine=replace(engine, header=header, ca_file=ca_file)), {"CPU": 1}
     model = engine.model
-    if model and model not in PACKAGED_NAMES and os.path.exists(model):
+    if model and not is_packaged(model) and os.path.exists(model):
         model = os.path.abspath(model)
     on_gpu = engine.device.startswith("cuda") if engine.device else resources.get("GPU", 0) >= 1
     if on_gpu:

@@ -1,28 +1,33 @@
 """`--to text`: the documents themselves, and no JSON."""
 
 import re
+from itertools import chain, repeat
 
-from naon.corpus.lines import BOM, encoded
+from naon.corpus.lines import encoded
+from naon.corpus.plain import EOS
 from naon.jobs.annotating import Outcome
 
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
 def as_text(outcome: Outcome) -> str:
-    """A document that failed is written as it came, if it can be."""
+    """A document that failed is written as it came."""
     record, added = outcome.record, outcome.added
     document = added.get("text", added.get("sentences", record.document))
     if record.source is not None and (outcome.error or document == record.document):
         return record.source
+    if record.markdown and not outcome.error:
+        return document
+    if record.source is not None and isinstance(record.document, list):
+        gap = f" {EOS} " if EOS in record.source else "\t"
+        return _in_place(gap.join(document), record.document, record.source)
+    if record.source is not None:
+        return _in_place(document, record.document.split("\n"), record.source)
     if isinstance(document, list) and all(isinstance(sentence, str) for sentence in document):
         document = "\n".join(document)
-    if not isinstance(document, str):
-        return ""
-    if record.markdown:
-        return document
-    if record.source is None or not isinstance(record.document, str):
+    if isinstance(document, str):
         return document.rstrip("\r\n") + "\n\n"
-    return _in_place(document, record.document, record.source)
+    return (record.raw.decode() if record.unparsed is None else record.unparsed) + "\n"
 
 
 def text_bytes(outcome: Outcome) -> bytes:
@@ -33,9 +38,10 @@ def text_bytes(outcome: Outcome) -> bytes:
     return encoded(text)
 
 
-def _in_place(new: str, old: str, source: str) -> str:
-    """`source` with `new` for `old`. Those two have LF where it has its own line ends."""
-    first, last = old.partition("\n")[0], old.rpartition("\n")[2]
-    before, after = source[: source.find(first)], source[source.rfind(last) + len(last) :]
-    line_end = found[0] if (found := _LINE_END.search(source)) else "\n"
-    return before + new.lstrip(BOM).replace("\n", line_end) + after
+def _in_place(new: str, old: list[str], source: str) -> str:
+    """`source` with `new` in place of its lines or sentences, `old`, and with its line ends."""
+    first, last = old[0] if old else "", old[-1] if old else ""
+    start, end = source.find(first), source.rfind(last) + len(last)
+    ends = _LINE_END.findall(source, start) or ["\n"]
+    own = chain(ends, repeat(ends[-1]))
+    return source[:start] + re.sub("\n", lambda _: next(own), new) + source[end:]

@@ -8,7 +8,7 @@ from pathlib import Path
 from naon.errors import NaonError
 
 PACKAGED = Path(__file__).parent.parent / "packaged"
-PACKAGED_NAMES = ("default", "fast")
+PACKAGED_NAMES = ("default", "fast", "large", "multilingual")
 # The packaged models of every release, by fingerprint, so that a resumed job can name an upgrade.
 RELEASED_WEIGHTS = {"0c30450f6d83a90e": "default", "0d8ba2757e1ffd24": "fast"}
 FORMAT_KEY = "naon_format"
@@ -38,16 +38,22 @@ def _from_hub(name: str) -> Path | None:
         ) from error
 
 
+def is_packaged(name: object) -> bool:
+    """A user's own model folder keeps a name that the package took only later."""
+    own = name not in ("default", "fast") and is_ours(Path(str(name), "config.json"))
+    return name in PACKAGED_NAMES and not own
+
+
 def local_folder(name: str) -> Path:
     """Where `name` points on this machine, whether or not anything is there."""
-    return PACKAGED / name if name in PACKAGED_NAMES else Path(name).expanduser()
+    return PACKAGED / name if is_packaged(name) else Path(name).expanduser()
 
 
 def find_model(name: str | os.PathLike[str]) -> Path | None:
     """The folder of the NAON model called `name`, or None if `name` isn't one."""
     name = os.fspath(name)
     folder = local_folder(name)
-    if name in PACKAGED_NAMES:
+    if is_packaged(name):
         if "base" not in json.loads((folder / "config.json").read_bytes()):
             return folder
         from naon.storage.bases import whole_folder
@@ -61,7 +67,7 @@ def find_model(name: str | os.PathLike[str]) -> Path | None:
 def locate_model(name: str | os.PathLike[str]) -> Path:
     if (folder := find_model(name)) is None:
         raise NaonError(
-            f'no NAON model "{os.fspath(name)}"; use default, fast, '
+            f'no NAON model "{os.fspath(name)}"; use {", ".join(PACKAGED_NAMES)}, '
             "or the folder or hub id of a model that `naon train` wrote"
         )
     return folder

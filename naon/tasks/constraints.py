@@ -20,7 +20,9 @@ def read_constraints(
     found = replace(
         held,
         pins=() if pins is None else _pins(pins, n),
-        chains=() if chains is None else _lists(chains, "chains", n),
+        chains=()
+        if chains is None
+        else tuple(c for c in _lists(chains, "chains", n) if len(c) > 1),
         candidates=None if candidates is None else _candidates(candidates, n),
     )
     bounds = bounds_of(found, n)

@@ -40,7 +40,7 @@ class InsertTask(Task[_Placed, Insertion]):
         return self.max_sentences
 
     def complete(self, document: Document[Tag], own: dict[str, object]) -> Document[Tag]:
-        sentence = own["insert"]
+        sentence = own.get("insert")
         if not isinstance(sentence, str):
             raise DocumentError(f"the sentence to insert is {kind_of(sentence)}, not a string")
         if not sentence.strip():

@@ -34,6 +34,12 @@ class _Found:
     alternatives: Sequence[Alternative] = ()
     candidates: list[float] | None = None
 
+    @property
+    def placed(self) -> tuple[slice, list[int]]:
+        """Its positions in the document's order, and what it puts there."""
+        start = self.excerpt.start
+        return slice(start, start + len(self.order)), [start + index for index in self.order]
+
 
 @dataclass(frozen=True)
 class OrderTask(Task[_Found, Ordering]):
@@ -128,15 +134,20 @@ class OrderTask(Task[_Found, Ordering]):
 
     def result(self, document: Document[Any], parts: list[_Found]) -> Ordering:
         order, text = list(range(len(document.sentences))), document.text
-        for part in parts:
-            start = part.excerpt.start
-            order[start : start + len(part.order)] = [start + index for index in part.order]
+        placed = [part.placed for part in parts]
+        for positions, indices in placed:
+            order[positions] = indices
         if text is not None and document.groups is not None:
             order, text = rearrange(text, document.spans, document.groups, order)
         sentences = [document.sentences[index] for index in order]
         if text is not None and document.groups is None:
             text = self._joined(sentences, document)
-        confidence = round(prod((part.confidence for part in parts), start=1.0), 4)
+        # Where Markdown kept a paragraph from its best order, its own has at most the rest.
+        chances = (
+            part.confidence if order[positions] == indices else 1 - part.confidence
+            for part, (positions, indices) in zip(parts, placed, strict=True)
+        )
+        confidence = round(prod(chances, start=1.0), 4)
         truncated = count_truncated(part.excerpt for part in parts)
         alternatives = [other for part in parts for other in part.alternatives]
         candidates = parts[0].candidates if parts else None

@@ -9,7 +9,7 @@ from typing import Any
 from naon.options import Unit
 from naon.text.document import Document
 from naon.text.language import space_between
-from naon.text.markdown import insert_item
+from naon.text.markdown import as_prose, insert_item
 from naon.text.splitting import SEPARATORS
 
 _LINE_END = re.compile(r"\r\n?|[\n\v\f\x85\u2028\u2029]")
@@ -66,8 +66,12 @@ def with_sentence(
 ) -> str:
     """The text with `sentence` before unit `place`, set apart as its neighbours are."""
     text, spans, sentence = document.text or "", document.spans, sentence.strip()
+    if document.groups is not None:
+        sentence = as_prose(sentence)
+    line_end = found[0] if (found := _LINE_END.search(text)) else "\n"
     if not spans:
-        return text + (SEPARATORS["paragraph"] if text.strip() else "") + sentence
+        body = text.rstrip()
+        return body + 2 * line_end * bool(body) + sentence + text[len(body) :]
     after = place == len(spans) or (joins_earlier and place > 0)
     beside = place - after
     first, end = 0, len(spans)
@@ -82,9 +86,7 @@ def with_sentence(
         # Between two paragraphs there may be code, or a table.
         gaps = []
     usual = Counter([gap for gap in gaps if unit != "paragraph" and _breaks(gap) < 2] or gaps)
-    gap = usual.most_common(1)[0][0] if usual else SEPARATORS[unit].strip(" ")
-    if not usual and (line_end := _LINE_END.search(text)):
-        gap = gap.replace("\n", line_end[0])
+    gap = usual.most_common(1)[0][0] if usual else line_end * SEPARATORS[unit].count("\n")
     gap = gap or space_between(*pair)
     at = spans[beside][after]
     return text[:at] + (gap + sentence if after else sentence + gap) + text[at:]

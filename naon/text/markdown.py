@@ -5,11 +5,13 @@ and every character between the slots stays, list markers included.
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from naon.options import Unit
@@ -19,15 +21,24 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-# A move that would change the blocks is found by parsing again, this many times at most.
+# A move that would change the blocks around it is found by parsing again, this often at most.
 _MOST_CHECKS = 32
 _LINE_END = re.compile(r"\r\n?|\n")
 _FRONT_MATTER = re.compile(
-    r"\ufeff?(?:(---|\+\+\+)[ \t]*(?:\r\n?|\n)(?![\r\n]).*?[\r\n](?:\1|\.\.\.)[ \t]*(?![^\r\n]))?",
+    r"\ufeff?(?:(---|\+\+\+)[ \t]*+(?>\r\n?|\n)(?=[^\r\n]|\s*+[\w-]++ ?[:=])"
+    r".*?[\r\n](?:\1|\.\.\.)[ \t]*(?![^\r\n]))?",
     re.DOTALL,
 )
 _MARKER = re.compile(r"[ \t>]*(?:[-+*]|(\d{1,9})[.)])[ \t]*")
 _INDENT = re.compile(r"(?<=[\r\n])[ \t>]*+(?=[^\r\n])")
+# CommonMark reads these as prose: alerts, footnotes, admonitions, definitions, MDX, templates,
+# attributes, block ids and rows of images.
+_EXTENSION = re.compile(
+    r"(?<![^\r\n])[ \t]*+(?:\[!\w+\]|\[\^[^\]\s]*+\]:|:::|!!!|\?\?\?|: |(?:import|export) \S++ "
+    r"|\[?!\[)|\{[{%:]|\s\^[\w-]++\s*+$"
+)
+_DISPLAY_MATHS = re.compile(r"(?<![^\r\n])[ \t>]*+\$\$(?:[^$]|\$(?!\$))*+\$\$", re.DOTALL)
+_INLINE_MATHS = re.compile(r"\$(?=\S)[^$]*(?<=\S)\$(?!\d)")
 _CUT = re.compile("\ue000(\\d+)\ue001")
 _HTML_TAG = re.compile(r"<(/?)(?!(?:br|img|hr|input|wbr)\b)[a-z][^>]*(?<!/)>", re.IGNORECASE)
 
@@ -59,11 +70,20 @@ def split_markdown(
     """The units that may move, and their groups. `split` cuts a paragraph's text into units."""
     spans: list[Span] = []
     groups: list[Group] = []
+    # Maths may hold what looks like prose, or like a list.
+    maths = [found.span() for found in _DISPLAY_MATHS.finditer(text)]
     for is_list, found in _sections(text) if unit == "paragraph" else _blocks(text, unit, split):
-        if found:
+        if found := [span for span in found if not _cuts_into(span, maths, is_list)]:
             groups.append(Group(len(spans), len(spans) + len(found), is_list))
             spans += found
     return spans, groups
+
+
+def _cuts_into(span: Span, regions: list[Span], may_hold: bool) -> bool:
+    """Whether it overlaps one of these regions, other than by holding it whole."""
+    first = bisect_right(regions, span[0], key=itemgetter(1))
+    near = regions[first : bisect_left(regions, span[1], key=itemgetter(0))]
+    return any(not may_hold or start < span[0] or end > span[1] for start, end in near)
 
 
 def _tokens(text: str, env: dict[str, object]) -> Iterator[tuple["Token", int, int]]:
@@ -83,10 +103,15 @@ def _trimmed(text: str, start: int, end: int) -> Span:
 def _sections(text: str) -> Iterator[tuple[bool, list[Span]]]:
     paragraphs: list[Span] = []
     for token, start, end in _tokens(text, {}):
-        if token.type in ("heading_open", "hr") and not token.level:
+        if token.level:
+            continue
+        prose = token.type == "paragraph_open"
+        if token.type in ("heading_open", "hr", "html_block") or (
+            prose and _EXTENSION.search(text[start:end])
+        ):
             yield False, paragraphs
             paragraphs = []
-        elif token.type == "paragraph_open" and not token.level and text[start:end].strip():
+        elif prose and text[start:end].strip():
             paragraphs.append(_trimmed(text, start, end))
     yield False, paragraphs
 
@@ -113,6 +138,8 @@ def _blocks(
                 items.append((start + first, start + len(plain.rstrip())))
         elif token.type == "paragraph_open" and not lists:
             plain = _unquoted(text[start:end], quotes)
+            if _EXTENSION.search(plain):
+                continue
             # In Markdown a line's end is only a space.
             found = split(plain if unit == "line" else re.sub("[\r\n]", " ", plain))
             yield False, [(start + a, start + b) for a, b in _outside_markup(plain, found, env)]
@@ -125,7 +152,7 @@ def _unquoted(lines: str, depth: int) -> str:
 
 
 def _outside_markup(paragraph: str, spans: list[Span], env: dict[str, object]) -> list[Span]:
-    """Joins again what was cut inside a link, emphasis, code or an HTML element."""
+    """Joins again what was cut inside a link, emphasis, code, maths or an HTML element."""
     if len(spans) < 2:
         return spans
     marked = "".join(
@@ -133,6 +160,7 @@ def _outside_markup(paragraph: str, spans: list[Span], env: dict[str, object]) -
         for index, ((start, end), (following, _)) in enumerate(pairwise(spans), 1)
     )
     marked += paragraph[slice(*spans[-1])]
+    marked = _INLINE_MATHS.sub(lambda maths: _CUT.sub("", maths[0]), marked)
     starts, elements = {0}, 0
     for token in _parser().parseInline(marked, env)[0].children or ():
         if token.type == "html_inline" and (tag := _HTML_TAG.fullmatch(token.content)):
@@ -153,6 +181,7 @@ def rearrange(
     """
     applied, result = list(range(len(spans))), text
     moved = [g for g in groups if list(order[g.start : g.end]) != applied[g.start : g.end]]
+    moved = [group for group in moved if _keeps_its_blocks(text, spans, group, order)]
     pending, blocks = [moved] if moved else [], _outline(text) if moved else None
     for _ in range(_MOST_CHECKS):
         if not pending:
@@ -167,6 +196,23 @@ def rearrange(
     return applied, result
 
 
+def _keeps_its_blocks(text: str, spans: Sequence[Span], group: Group, order: Sequence[int]) -> bool:
+    """On its own lines. Only a check of the whole text shows what it does to its neighbours."""
+    start, members = _line_start(text, spans[group.start][0]), range(group.start, group.end)
+    own = [(spans[index][0] - start, spans[index][1] - start) for index in members]
+    lines, alone = text[start : start + own[-1][1]], Group(0, len(own), group.is_list)
+    filled = _filled(lines, own, [alone], [order[index] - group.start for index in members])
+    return _outline(filled) == _outline(lines)
+
+
+def as_prose(sentence: str) -> str:
+    """On one line, and escaped if it would start a block, as "1984. It was..." would."""
+    sentence = " ".join(sentence.split())
+    if [token.type for token in _parser().parse(sentence)[:1]] == ["paragraph_open"]:
+        return sentence
+    return re.sub(r"(?=[!-/:-@\[-`{-~])", r"\\", sentence, count=1)
+
+
 def _outline(text: str) -> Counter[tuple[object, ...]]:
     """What a text parses to, less its prose and the order of its parts."""
     body = _body_start(text)
@@ -179,7 +225,7 @@ def _outline(text: str) -> Counter[tuple[object, ...]]:
 
 
 def _line_start(text: str, at: int) -> int:
-    while at and text[at - 1] not in "\r\n":
+    while at and text[at - 1] not in "\r\n\ufeff":
         at -= 1
     return at
 
@@ -215,11 +261,13 @@ def insert_item(text: str, spans: Sequence[Span], group: Group, place: int, item
     marker, end = markers[-1], slots[-1][1]
     # A list may also give every item the same number.
     if len(markers) == 1 or markers[-2] != marker:
-        marker = re.sub(r"\d+", lambda number: str(int(number[0]) + 1), marker)
+        marker = re.sub(r"\d+", lambda old: str(int(old[0]) + 1).zfill(len(old[0])), marker)
     line_end = found[0] if (found := _LINE_END.search(text)) else "\n"
     gap = text[slots[-2][1] : _line_start(text, slots[-1][0])] if len(slots) > 1 else line_end
     gap = line_end if gap.strip(" \t\r\n>") else gap
-    added = gap + marker + (item := " ".join(item.splitlines()))
+    if re.match(r"\[[ xX]\] ", text[slice(*slots[-1])]) and not item.startswith("["):
+        item = f"[ ] {item}"
+    added = gap + marker + item
     slots.append((end + len(added) - len(item), end + len(added)))
     order = list(range(len(slots) - 1))
     order.insert(place - group.start, len(order))

@@ -34,7 +34,7 @@ def test_insert_takes_its_sentence_from_a_field_or_a_flag(naon):
     run = naon("insert in.jsonl")
     placed, lacking = (record["naon"] for record in run.records)
     assert (run.status, placed["index"], placed["sentences"]) == (3, 1, [A, B, C])
-    assert lacking == {"error": 'no "insert" field, which --insert-field names', "line": 2}
+    assert lacking == {"error": 'no "insert" field; give --insert-field or --sentence', "line": 2}
     assert naon("insert in.jsonl --insert-field new.one").records[0]["naon"]["index"] == 2
     assert [r["naon"]["index"] for r in naon("insert in.jsonl --sentence", B).records] == [1, 1]
 
@@ -116,3 +116,17 @@ def test_a_later_command_drops_the_keys_of_an_earlier_order(naon):
     write({"sentences": [B, A]})
     naon("order in.jsonl --alternatives 1 -o ordered.jsonl")
     assert list(naon("repair ordered.jsonl").records[0]["naon"]) == ["order", "sentences", "moves"]
+
+
+def test_as_text_a_file_keeps_its_separators_and_a_bad_record_its_line(naon):
+    Path("in.txt").write_text(f"{B}\t{A}\n{A}\t{B}\n")
+    assert naon("order in.txt --to text").out == f"{A}\t{B}\n" * 2
+    Path("in.jsonl").write_text(lines := '{"sentences": ["a", 3]}\n{"te\n')
+    assert naon("order in.jsonl --to text").out == lines
+
+
+def test_a_text_file_takes_a_sentence_once_if_it_is_one_document(naon):
+    Path("in.txt").write_text(f"{A} {C}\n\n{D}\n")
+    assert "add --format document" in naon("insert in.txt --sentence", B).stderr
+    once = naon("insert in.txt --format document --to text --sentence", B)
+    assert once.out == f"{A} {B} {C}\n\n{D}\n"

@@ -53,3 +53,12 @@ def test_in_markdown_a_new_sentence_joins_a_paragraph_or_becomes_an_item():
     assert with_sentence(document, 1, "New.", True, "sentence") == text.replace("ran.", "ran. New.")
     as_item = with_sentence(document, 1, "New.", False, "sentence")
     assert as_item == text.replace("1. Bob", "1. New.\n2. Bob")
+
+
+@pytest.mark.parametrize(
+    ("sentence", "written"),
+    [("1984. It fell.", r"1984\. It fell."), ("# of cats", r"\# of cats"), ("A\n\nb.", "A b.")],
+)
+def test_in_markdown_a_new_sentence_starts_no_block(sentence, written):
+    document = read("Ann ran.\n", markdown=True)
+    assert with_sentence(document, 0, sentence, False, "sentence") == f"{written} Ann ran.\n"

@@ -122,9 +122,40 @@ def test_paragraphs_move_within_their_section():
     [
         ("1. A\r\n2. C\r\n\r\nEnd", 1, "1. A\r\n2. B\r\n3. C\r\n\r\nEnd"),
         ("1. A\n\n1. C\n", 2, "1. A\n\n1. C\n\n1. B\n"),
+        ("\ufeff01. [x] A\n", 1, "\ufeff01. [x] A\n02. [ ] B\n"),
         ("> * A\n", 0, "> * B\n> * A\n"),
     ],
 )
 def test_a_new_item_gets_the_lists_marker(text, place, expected):
     spans, groups = parts(text)
     assert insert_item(text, spans, groups[0], place, "B") == expected
+
+
+@pytest.mark.parametrize("unit", ["sentence", "paragraph"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "> [!NOTE]\n> Ann ran. Bob sat.",
+        "[^1]: Ann ran. Bob sat.\n[^2]: Cat ate.",
+        ":::tip\n\nAnn ran.\n\n:::",
+        "!!! note\n    Ann ran. Bob sat.",
+        "{% if a %}Ann ran. Bob sat.{% endif %}",
+        "Term\n: Ann ran. Bob sat.",
+        "Ann ran. Bob sat. ^id-1",
+        "import A from 'a'\n\nAnn ran.",
+        "<details>\n\nAnn ran.\n\n</details>\n\nBob sat.",
+        "$$\nx = 1. Y = 2\n$$",
+        "$$\na = b\n- c\n- d\n$$",
+        "We let $n! K = 3$ hold.",
+        "---\n\ntitle: Pie\nsteps:\n- Ann ran.\n- Bob sat.\n---",
+    ],
+)
+def test_the_syntax_of_common_extensions_is_left_alone(text, unit):
+    assert reversed_groups(text, unit) == text
+
+
+def test_any_number_of_awkward_paragraphs_leaves_the_others_free_to_move():
+    text = "Ann ran. # Of them is high.\n\nAnn ran. Bob sat.\n\n" * 100
+    spans, groups = split_markdown(text, "sentence", cut_at_stops)
+    moved = rearrange(text, spans, groups, [index ^ 1 for index in range(400)])[1]
+    assert moved == text.replace("Ann ran. Bob sat.", "Bob sat. Ann ran.")
