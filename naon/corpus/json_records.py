@@ -89,7 +89,11 @@ def _parse(text: bytes, line: int, origin: Origin) -> Record:
             what = error.msg.lower().removesuffix(" at").removesuffix(" starting")
             place = f"line {line + error.lineno - 1}, " if error.lineno > 1 else ""
             problem = f"not valid JSON: {what} at {place}column {error.colno}"
-            if fault:
+            opened, closed = (sum(map(text.count, marks)) for marks in (b"[{", b"]}"))
+            if opened - closed > MAX_DEPTH:
+                # How deep `json` goes before a RecursionError depends on the Python.
+                problem = too_deep
+            elif fault:
                 problem = f"not valid JSON, and {fault.error}"
             elif line == 1 and not text.startswith(b"{"):
                 problem += "; for prose, use --format text or markdown"

@@ -113,7 +113,9 @@ class Chat:
 
     def _query(self, statement: str, *values: str) -> list[Any]:
         try:
-            with closing(sqlite3.connect(self._cache, 60, isolation_level=None)) as database:
+            with closing(
+                sqlite3.connect(self._cache, timeout=60, isolation_level=None)
+            ) as database:
                 return database.execute(statement, values).fetchall()
         except sqlite3.Error as error:
             raise NaonError(f"can't use {self._cache} ({error}); change --llm-cache") from error

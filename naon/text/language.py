@@ -20,7 +20,7 @@ LANGUAGES = tuple(_CODES.split())
 _SAMPLE_CHARACTERS = 200
 _SURE = 0.5
 # In UTF-8, so that fewer letters are enough in scripts where each says more.
-_MIN_LETTER_BYTES = 60
+_MIN_LETTER_BYTES = 50
 _UNREADABLE = re.compile("[\0\ud800-\udfff]")
 # Han, kana and their punctuation. Korean has spaces, and Thai has them between sentences.
 _UNSPACED = "[\u3001-\u30ff\u3400-\u9fff\uf900-\ufaff\uff01-\uff9f\U00020000-\U0003ffff]"

@@ -40,6 +40,8 @@ HEAVY = ("torch", "naon.backends", "naon.training.run", "naon.evaluation.compari
 HEAVY += ("naon_export.repository", "naon_export.serving", "naon_export.checking")
 LINES = {
     "order": "in.jsonl",
+    "repair": "in.jsonl",
+    "insert": "in.jsonl --sentence Hello.",
     "score": "in.jsonl -o out.jsonl",
     "train": "--train in.jsonl --val in.jsonl --out out",
     "eval": "in.jsonl",

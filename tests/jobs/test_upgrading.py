@@ -73,5 +73,10 @@ def test_a_job_keeps_the_keys_that_it_began_with(naon, begun, monkeypatch, outpu
 
 def test_every_key_of_a_result_is_in_a_new_jobs_schema(orderer):
     text = f"First, a pie. Second, {'a ' * 200}hat."
-    for result in (orderer.order(text), orderer.score(text)):
+    for result in (
+        orderer.order(text, alternatives=1, candidates=[[0, 1]]),
+        orderer.repair(text),
+        orderer.insert(text, "Third, a cup."),
+        orderer.score(text),
+    ):
         assert result.to_dict().keys() == vars(result).keys() <= result_types(type(result)).keys()

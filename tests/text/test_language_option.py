@@ -29,6 +29,5 @@ def test_an_unknown_language_is_refused_with_the_choices(code):
     ],
     ids=["zh", "ja", "ko", "en", "lines"],
 )
-def test_only_scripts_without_spaces_are_rejoined_without_them(text, unit, swapped):
-    task = OrderTask(unit)
-    assert task.result(task.document(text, None), [([1, 0], 1.0, 0)]).text == swapped
+def test_only_scripts_without_spaces_are_rejoined_without_them(orderer, text, unit, swapped):
+    assert orderer.order(text, unit=unit, pins=[1, 0]).text == swapped
