@@ -1,6 +1,6 @@
 """NAON puts a document's sentences in order, and scores how well a given order reads.
 
-The names in `__all__` are the whole public interface. Every submodule is private.
+The names in `__all__`, and `naon.datatrove.OrderFilter`, are the whole public interface.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -37,6 +37,10 @@ class ModelConfig:
     """The share of a cut sentence's tokens that is taken from its end."""
     adapter_rank: int = 0
     """Above 0, the pretrained weights are frozen, and each layer has an adapter of this rank."""
+    local_layers: int = 0
+    """How many of a joint encoder's lowest layers read each sentence alone."""
+    pooled_layers: int = 0
+    """How many of the encoder's top layers read a sentence's tokens merged in small groups."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -24,6 +24,8 @@ class Manifest:
     """Whether the position matrix is the model's own, as against a decoded order written out."""
     calibration: Calibration
     tail_share: float = 0.0
+    languages: tuple[str, ...] = ()
+    """The codes of those that it was trained on; none if that isn't known."""
 
     def sentence_tokenizer(self, max_tokens: int | None = None) -> SentenceTokenizer:
         """`max_tokens` may lower the limit for a document."""
@@ -35,4 +37,6 @@ class Manifest:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Manifest":
-        return cls(**{**fields, "calibration": Calibration.from_dict(fields["calibration"])})
+        calibration = Calibration.from_dict(fields["calibration"])
+        languages = tuple(fields.get("languages", ()))
+        return cls(**{**fields, "calibration": calibration, "languages": languages})

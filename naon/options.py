@@ -7,7 +7,7 @@ from naon.errors import UsageError
 Unit = Literal["sentence", "line", "paragraph"]
 Decoder = Literal["greedy", "assignment", "search"]
 OnError = Literal["keep", "skip", "stop"]
-Measured = Literal["order", "repair", "insert"]
+Measured = Literal["order", "repair", "insert", "score"]
 OutputKind = Literal["json", "text"]
 Precision = Literal["auto", "int8", "bf16", "fp16", "fp32"]
 

@@ -331,14 +331,16 @@ class Orderer:
         language: str | None = None,
         markdown: bool = False,
         max_windows: int | None = None,
+        transitions: bool = False,
     ) -> Score:
         """Say how well one document reads in the order given, or raise `DocumentError`.
 
         Args:
             max_windows: Read only this many windows of a long document, evenly spread.
+            transitions: Also give each transition's probability, and any outlier.
                 `order` describes the other options.
         """
-        task = ScoreTask(unit, max_windows, language=language)
+        task = ScoreTask(unit, max_windows, transitions, language=language)
         return next(self._run(task, [document], "stop", markdown))
 
     @overload
@@ -351,6 +353,7 @@ class Orderer:
         language: str | None = ...,
         markdown: bool = ...,
         max_windows: int | None = ...,
+        transitions: bool = ...,
     ) -> Iterator[Score]: ...
     @overload
     def score_many(
@@ -362,6 +365,7 @@ class Orderer:
         language: str | None = ...,
         markdown: bool = ...,
         max_windows: int | None = ...,
+        transitions: bool = ...,
     ) -> Iterator[Score | DocumentError]: ...
     def score_many(
         self,
@@ -372,9 +376,10 @@ class Orderer:
         language: str | None = None,
         markdown: bool = False,
         max_windows: int | None = None,
+        transitions: bool = False,
     ) -> Iterator[Score | DocumentError]:
         """Score documents as `order_many` orders them. `score` describes its options."""
-        task = ScoreTask(unit, max_windows, language=language)
+        task = ScoreTask(unit, max_windows, transitions, language=language)
         return self._run(task, documents, on_error, markdown)
 
     def close(self) -> None:

@@ -30,10 +30,12 @@ class Ordering:
     """If asked for, the next best orders that meet the constraints."""
     candidates: list[float] | None = None
     """The probability of each candidate, if some were given."""
+    foreign: bool = False
+    """Whether the document is in a language that the model wasn't trained on."""
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `naon order` adds to a record."""
-        return _present(**vars(self) | {"truncated": self.truncated or None})
+        return _present(**vars(self))
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,11 @@ class Repair:
     text: str | None = None
     """The text with its layout kept, if the document was one string."""
     truncated: int = 0
+    foreign: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `naon repair` adds to a record."""
-        return _present(**vars(self) | {"truncated": self.truncated or None})
+        return _present(**vars(self))
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,11 @@ class Insertion:
     text: str | None = None
     """The text with its layout kept, if the document was one string."""
     truncated: int = 0
+    foreign: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `naon insert` adds to a record."""
-        return _present(**vars(self) | {"truncated": self.truncated or None})
+        return _present(**vars(self))
 
 
 @dataclass(frozen=True)
@@ -83,13 +87,23 @@ class Score:
     """That sentence's character offsets, if the document was one string."""
     truncated: int = 0
     """How many sentences were too long for the model to read whole."""
+    transitions: list[float | None] | None = None
+    """If asked for, the probability that sentence k + 1 rightly follows k; None where unread."""
+    outlier: int | None = None
+    """With `transitions`, the index of a sentence that seems to be from another text."""
+    foreign: bool = False
+    """Whether the document is in a language that the model wasn't trained on."""
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `naon score` adds to a record."""
         span = list(self.weakest_span) if self.weakest_span else None
-        fields = {"score": self.score, "weakest": self.weakest}
-        return fields | _present(weakest_span=span, truncated=self.truncated or None)
+        fields: dict[str, Any] = {"score": self.score, "weakest": self.weakest}
+        fields |= _present(weakest_span=span, truncated=self.truncated, foreign=self.foreign)
+        if self.transitions is not None:
+            fields |= {"transitions": self.transitions, "outlier": self.outlier}
+        return fields
 
 
 def _present(**fields: Any) -> dict[str, Any]:
+    fields |= {name: fields[name] or None for name in ("truncated", "foreign")}
     return {name: value for name, value in fields.items() if value is not None}

@@ -62,6 +62,22 @@ def command(
     min_confidence: Annotated[
         float | None, Option(metavar="X", help="For --task repair, as in `naon repair`.")
     ] = None,
+    rating_field: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For --task score. Default: rating, if it is there."),
+    ] = None,
+    group_field: Annotated[
+        str | None, Option(metavar="NAME", help="Compare ratings within these. Default: group.")
+    ] = None,
+    label_field: Annotated[
+        str | None, Option(metavar="NAME", help="For --task score. Default: label or kind.")
+    ] = None,
+    good_label: Annotated[
+        str | None, Option(metavar="VALUE", help="The label of documents that should be kept.")
+    ] = None,
+    min_score: Annotated[
+        float, Option(metavar="X", help="For --task score, the threshold to try.")
+    ] = 0.5,
     seed: Annotated[int, Option(metavar="N", help="Decides the shuffles.")] = 0,
     decoder: options.Decoder = None,
     device: options.Device = None,
@@ -89,10 +105,12 @@ def command(
         Option(metavar="F", help="Where replies are kept. Default: ~/.cache/naon/llm.sqlite."),
     ] = None,
 ) -> None:
-    """Measure how well shuffled documents are ordered, or damaged ones repaired."""
+    """Measure how well shuffled documents are ordered, or how well another task is done."""
     from naon.evaluation.editing import edit_table
-    from naon.evaluation.job import Evaluation, evaluate, evaluate_edits
+    from naon.evaluation.job import Evaluation, evaluate, evaluate_edits, evaluate_score
+    from naon.evaluation.judgements import Judgements
     from naon.evaluation.llm import Llm
+    from naon.evaluation.scoring import score_table
     from naon.evaluation.summary import caption, tables, warnings
     from naon_cli.measures import progress_bar, show_tables
 
@@ -127,9 +145,12 @@ def command(
         task=task,
         min_sentences=min_sentences,
         min_confidence=min_confidence,
+        judgements=Judgements(rating_field, group_field, label_field, good_label, min_score),
     )
     with progress_bar() as progress:
-        summary = (evaluate if task == "order" else evaluate_edits)(plan, progress)
+        summary = {"order": evaluate, "score": evaluate_score}.get(task, evaluate_edits)(
+            plan, progress
+        )
     for warning in warnings(summary) if task == "order" else ():
         say(f"warning: {warning}")
     if as_json:
@@ -137,4 +158,6 @@ def command(
     elif task == "order":
         show_tables(tables(summary), caption(summary))
     else:
-        show_tables(edit_table(summary), f"Measured on {summary['documents']:,} documents.")
+        unscored = f" {count:,} had no score." if (count := summary.get("unscored")) else ""
+        found = (score_table if task == "score" else edit_table)(summary)
+        show_tables(found, f"Measured on {summary['documents']:,} documents.{unscored}")

@@ -9,8 +9,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from naon.jobs.job import Job
+from naon.jobs.samples import BINS
 from naon.jobs.sinks import Show
-from naon.jobs.tally import BINS, Meter
+from naon.jobs.tally import Meter
 from naon_cli.terminal import printable, say
 
 if TYPE_CHECKING:
@@ -112,7 +113,11 @@ def summarise(job: Job, meter: Meter) -> None:
     if "moves" in job.result_keys:
         parts.append(f"{tally.changed:,} changed")
     if job.min_score is not None:
-        parts.append(f"{tally.dropped:,} dropped below {job.min_score:g}")
+        low = tally.dropped - (tally.unscored if job.drop_unscored else 0)
+        parts.append(f"{low:,} dropped below {job.min_score:g}")
+    if tally.unscored or job.drop_unscored:
+        fate = "" if job.min_score is None else " and dropped" if job.drop_unscored else " and kept"
+        parts.append(f"{tally.unscored:,} unscored{fate}")
     speed = f"{meter.seconds:,.1f} s, {meter.rate:,.1f} documents a second"
     where = f" on {' and '.join(sorted(meter.hardware))}" if meter.hardware else ""
     say(f"{', '.join(parts)}; {speed}{where}")

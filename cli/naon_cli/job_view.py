@@ -6,7 +6,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from naon.jobs.annotating import Outcome
+from naon.jobs.annotating import Outcome, given_sentences
 from naon.jobs.job import Job
 from naon.jobs.text_output import as_text
 from naon_cli.terminal import printable
@@ -46,14 +46,11 @@ def _describe(outcome: Outcome, job: Job) -> Iterator[RenderableType]:
     verdict = _VIEWS[job.task.name](table, outcome, job)
     if truncated := added.get("truncated"):
         verdict += f", {truncated} read only in part"
+    if added.get("foreign"):
+        verdict += ", in a language that the model wasn't made for"
     yield title + Text(f"  {verdict}", "not bold")
     if table.rows:
         yield table
-
-
-def _given(outcome: Outcome, job: Job) -> list[str]:
-    record = outcome.record
-    return job.task.document(record.document, None, 0, record.markdown).sentences
 
 
 def _ordered(table: Table, outcome: Outcome, job: Job) -> str:
@@ -72,7 +69,7 @@ def _ordered(table: Table, outcome: Outcome, job: Job) -> str:
 def _repaired(table: Table, outcome: Outcome, job: Job) -> str:
     """A diff around each move, numbered as the input is."""
     moves = outcome.added["moves"]
-    given = _given(outcome, job) if moves else []
+    given = given_sentences(outcome.record, job) if moves else []
     for move in moves:
         source, target, length = move["from"], move["to"], move.get("length", 1)
         block = range(source, source + length)
@@ -99,9 +96,16 @@ def _inserted(table: Table, outcome: Outcome, job: Job) -> str:
 def _scored(table: Table, outcome: Outcome, job: Job) -> str:
     if outcome.added["score"] is None:
         return "no score: fewer than two sentences"
-    weakest, given = outcome.added["weakest"], _given(outcome, job)
-    table.add_row(str(weakest), "", _text(given[weakest - 1]))
-    table.add_row(str(weakest + 1), Text("weakest", "yellow"), _text(given[weakest]))
+    weakest, given = outcome.added["weakest"], given_sentences(outcome.record, job)
+    if transitions := outcome.added.get("transitions"):
+        for index, chance in enumerate([None, *transitions]):
+            mark = "" if chance is None else f"{chance:.2f}"
+            mark += " outlier" if index == outcome.added["outlier"] else ""
+            style = "yellow" if chance is not None and chance < 0.5 else "dim"
+            table.add_row(str(index + 1), Text(mark, style), _text(given[index]))
+    else:
+        table.add_row(str(weakest), "", _text(given[weakest - 1]))
+        table.add_row(str(weakest + 1), Text("weakest", "yellow"), _text(given[weakest]))
     return f"score {outcome.added['score']:.2f}"
 
 

@@ -13,12 +13,24 @@ def command(
     language: options.Language = None,
     min_score: Annotated[
         float | None,
-        Option(metavar="X", help="Drop documents that score below X. Nulls and errors stay."),
+        Option(metavar="X", help="Drop documents that score below X. Errors stay."),
     ] = None,
+    drop_unscored: Annotated[
+        bool,
+        Option("--drop-unscored", help="Also drop documents of fewer than two sentences."),
+    ] = False,
     rejects: Annotated[
         str | None,
         Option(metavar="PATH", help="Write the dropped documents here; a folder if -o is one."),
     ] = None,
+    report: Annotated[
+        str | None,
+        Option(metavar="FILE.html", help="Write a page of samples, to choose a threshold by."),
+    ] = None,
+    transitions: Annotated[
+        bool,
+        Option("--transitions", help="Add each transition's probability, and any outlier."),
+    ] = False,
     max_windows: Annotated[
         int | None,
         Option(
@@ -30,9 +42,16 @@ def command(
 ) -> dict[str, Any]:
     """Say how well each document reads in the order given.
 
-    The score runs from 0 to 1. It judges the order of the sentences, not their truth or style.
+    The score runs from 0 to 1. It is high for connected prose in its right order, and says
+    nothing of truth. Start from --min-score 0.5.
     """
     from naon.tasks.score import ScoreTask
 
-    task = ScoreTask(language=language, max_windows=max_windows)
-    return {"task": task, "min_score": min_score, "rejects": rejects}
+    task = ScoreTask(language=language, max_windows=max_windows, transitions=transitions)
+    return {
+        "task": task,
+        "min_score": min_score,
+        "drop_unscored": drop_unscored,
+        "rejects": rejects,
+        "report": report,
+    }

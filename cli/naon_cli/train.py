@@ -56,6 +56,9 @@ def command(
     teacher: Annotated[
         str | None, Option(metavar="M", help="A better model to learn from, such as default.")
     ] = None,
+    teacher_cache: Annotated[
+        str | None, Option(metavar="DIR", help="Keep the teacher's answers here, for other runs.")
+    ] = None,
     recipe: Annotated[
         str | None, Option(metavar="NAME", help="Named settings; other options override them.")
     ] = None,
@@ -96,11 +99,30 @@ def command(
         Option(help="Freeze the base, and train small adapters. A hub's base isn't stored."),
     ] = None,
     adapter_rank: Annotated[int | None, _setting("adapter_rank", "N", "Of new adapters.")] = None,
+    frozen_layers: Annotated[
+        int | None, _setting("frozen_layers", "N", "Leave the encoder's lowest layers as they are.")
+    ] = None,
+    local_layers: Annotated[
+        int | None,
+        Option(
+            metavar="N", help="Lowest layers that read each sentence alone. Default: the base's."
+        ),
+    ] = None,
+    pooled_layers: Annotated[
+        int | None,
+        Option(
+            metavar="N", help="Top layers that read tokens merged in groups. Default: the base's."
+        ),
+    ] = None,
     max_val_documents: Annotated[
         int | None, _setting("max_val_documents", "N", "The sample of --val.")
     ] = None,
     augment: Annotated[
         bool | None, Option(help="Vary case, punctuation and length, for a general model.")
+    ] = None,
+    stray_share: Annotated[
+        float | None,
+        _setting("stray_share", "X", "The share of documents mixed with others, for the score."),
     ] = None,
     train_embeddings: Annotated[
         bool | None, Option(help="Also train the word embeddings, which are otherwise frozen.")

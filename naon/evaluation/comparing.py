@@ -24,7 +24,7 @@ from naon.storage.locate import FORMAT_KEY
 from naon.training.base import DEFAULT_SYSTEM, starting_model
 from naon.training.loop import Update
 from naon.training.run import train
-from naon.training.settings import BEFORE_THEY_EXISTED, LOCATING, TrainingSettings
+from naon.training.settings import BEFORE_THEY_EXISTED, FROM_THE_BASE, LOCATING, TrainingSettings
 
 FORMAT = 1
 TABLE = "results.md"
@@ -113,9 +113,8 @@ def _finished(
     if result is None or result["data"] != data:
         return False
     now, then = _choices(settings), BEFORE_THEY_EXISTED | result["settings"]
-    if settings.tail_share is None:
-        del then["tail_share"]
-    return all(now.get(name) == value for name, value in then.items())
+    unset = {name for name in FROM_THE_BASE if getattr(settings, name) is None}
+    return all(now.get(name) == value for name, value in then.items() if name not in unset)
 
 
 def _check(settings: TrainingSettings, earlier: Result | None) -> None:

@@ -14,10 +14,12 @@ from naon.corpus.sources import FORMATS
 from naon.engine import Engine
 from naon.errors import NaonError, UsageError
 from naon.evaluation.editing import measure_edits
+from naon.evaluation.judgements import Judgements, read_study
 from naon.evaluation.llm import Llm, run_llm
 from naon.evaluation.outputs import check_outputs, model_files
 from naon.evaluation.predicting import run_model
 from naon.evaluation.predictions import align, read_predictions, write_predictions
+from naon.evaluation.scoring import measure_score
 from naon.evaluation.summary import Summary, summarise
 from naon.evaluation.trials import Prediction, Progress, Run, Trial
 from naon.options import MAX_SENTENCES, MIN_CONFIDENCE, Decoder, Measured
@@ -25,6 +27,7 @@ from naon.tasks.insert import InsertTask
 from naon.tasks.repair import RepairTask
 
 _DEFAULT_ENGINE = Engine()
+_NO_JUDGEMENTS = Judgements()
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Evaluation:
     task: Measured = "order"
     min_sentences: int = 2
     min_confidence: float | None = None
+    judgements: Judgements = _NO_JUDGEMENTS
 
     def __post_init__(self) -> None:
         systems = (self.engine.model or self.engine.server, self.predictions, self.llm)
@@ -73,6 +77,11 @@ class Evaluation:
             ),
             "--min-confidence needs --task repair": self.min_confidence is not None
             and self.task != "repair",
+            "the options for ratings, labels and --min-score need --task score": self.task
+            != "score"
+            and self.judgements != _NO_JUDGEMENTS,
+            "--task score reads documents of any length": self.task == "score"
+            and (self.min_sentences, self.max_sentences) != (2, MAX_SENTENCES),
             "--benchmark needs --report": self.benchmark and not self.report,
             "published figures are for a whole split; give --benchmark or --limit, not both": (
                 self.benchmark and self.limit
@@ -122,6 +131,14 @@ def evaluate_edits(plan: Evaluation, progress: Progress = lambda *_: None) -> Su
         summary = measure_edits(task, pipeline, trials, plan.seed, progress)
     run = {"file": plan.file, "seed": plan.seed, "skipped": skipped}
     return summary | {"run": run | {"fingerprint": pipeline.manifest.fingerprint}}
+
+
+def evaluate_score(plan: Evaluation, progress: Progress = lambda *_: None) -> Summary:
+    study = read_study(str(plan.file), plan.reading, plan.judgements, plan.limit)
+    with plan.engine.open() as pipeline:
+        summary = measure_score(study, pipeline, plan.seed, progress)
+    run = {"file": plan.file, "seed": plan.seed, "fingerprint": pipeline.manifest.fingerprint}
+    return summary | {"run": run}
 
 
 def read_trials(plan: Evaluation, stored: Iterable[Prediction] = ()) -> tuple[list[Trial], int]:

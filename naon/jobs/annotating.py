@@ -1,7 +1,7 @@
 """Records → records with their results, in order and in bounded memory."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import starmap
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # These describe `sentences`, and go when a command replaces them.
 _OF_AN_ORDER = {each.name for kind in (Ordering, Repair, Insertion) for each in fields(kind)}
+_OF_A_SCORE = {"weakest_span", "transitions", "outlier", "foreign"}
 
 
 @dataclass(slots=True)
@@ -26,6 +27,8 @@ class Outcome:
     added: dict[str, Any]
     """What goes under the output field."""
     error: str | None = None
+    result: Any = None
+    """The task's own, which may hold more than is written."""
 
     def outdated(self, output_field: str) -> set[str]:
         """The keys of an earlier run's result that this one makes untrue."""
@@ -35,7 +38,7 @@ class Outcome:
         ordered = "sentences" in self.added
         # A document too long to order can be scored, and is still not ordered.
         mended = earlier.get("error") and (ordered or not _too_long(earlier))
-        return {*(_OF_AN_ORDER if ordered else ["weakest_span"]), *(ERROR_KEYS if mended else ())}
+        return {*(_OF_AN_ORDER if ordered else _OF_A_SCORE), *(ERROR_KEYS if mended else ())}
 
     def merged(self, output_field: str) -> dict[str, Any]:
         earlier, gone = self.record.fields.get(output_field, {}), self.outdated(output_field)
@@ -54,6 +57,11 @@ def earlier_error(record: Record, output_field: str) -> str | None:
     if record.document is None and isinstance(earlier, dict) and earlier.get("error"):
         return str(earlier["error"])
     return None
+
+
+def given_sentences(record: Record, job: Job) -> list[str]:
+    """A record's sentences, split again to be shown."""
+    return job.task.document(record.document, None, 0, record.markdown).sentences
 
 
 def check_output_field(record: Record, output_field: str) -> None:
@@ -88,9 +96,11 @@ def annotate(records: Iterable[Record], job: Job, pipeline: "Pipeline") -> Itera
         else:
             error = record.error or str(result)
             added = _described(record, error, result)
-        return Outcome(record, {key: added[key] for key in added if key in keys}, error)
+        return Outcome(record, {key: added[key] for key in added if key in keys}, error, result)
 
-    for burst in pipeline.bursts(job.task, map(document, records)):
+    # A report shows transitions, whether or not the output does.
+    task = replace(job.task, transitions=True) if job.report else job.task  # type: ignore[call-arg]
+    for burst in pipeline.bursts(task, map(document, records)):
         yield list(starmap(outcome, burst))
 
 

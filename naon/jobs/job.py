@@ -13,7 +13,15 @@ from naon.options import OnError, OutputKind
 if TYPE_CHECKING:
     from naon.tasks.task import Task
 
-_SETTINGS = ("output_field", "keep_fields", "on_error", "min_score", "sentence", "to")
+_SETTINGS = (
+    "output_field",
+    "keep_fields",
+    "on_error",
+    "min_score",
+    "drop_unscored",
+    "sentence",
+    "to",
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,8 @@ class Job:
     on_error: OnError = "keep"
     min_score: float | None = None
     rejects: str | None = None
+    drop_unscored: bool = False
+    report: str | None = None
     own_fields: dict[str, str] = field(default_factory=dict)
     """For each thing that a record brings besides its document, such as "pins", its field."""
     sentence: str | None = None
@@ -68,17 +78,25 @@ class Job:
             "give --resume or --overwrite, not both": self.resume and self.overwrite,
             "--allow-new-model needs --resume": self.allow_new_model and not self.resume,
             "--rejects needs --min-score": self.rejects and minimum is None,
+            "--drop-unscored needs --min-score": self.drop_unscored and minimum is None,
             "--min-score runs from 0 to 1": minimum is not None and not 0 <= minimum <= 1,
             "Ray Data can't use a ray:// address; give the head's host:port": "://"
             in (self.ray or ""),
             "--output-field needs a name": not self.output_field,
             "standard input can be read only once; give one -": self.inputs.count("-") > 1,
             "a path is empty; is a shell variable unset?": ""
-            in [*self.inputs, self.output, self.rejects],
+            in [*self.inputs, self.output, self.rejects, self.report],
         }
         for message, made in mistakes.items():
             if made:
                 raise UsageError(message)
+
+    def drops(self, added: dict[str, Any]) -> bool:
+        """Whether a document with this result is left out of the output."""
+        if "score" not in added:
+            return False
+        score = added["score"]
+        return self.drop_unscored if score is None else score < (self.min_score or 0)
 
     @property
     def result_keys(self) -> tuple[str, ...]:
@@ -86,7 +104,7 @@ class Job:
             return self.begun_with_keys
         asked = asdict(self.task) | self.own_fields
         keys = result_types(self.task.result_type)
-        return tuple(key for key in keys if key not in ON_REQUEST or asked.get(key))
+        return tuple(key for key in keys if key not in ON_REQUEST or asked.get(ON_REQUEST[key]))
 
     @property
     def default_settings(self) -> dict[str, Any]:

@@ -13,14 +13,16 @@ from naon.corpus.cursor import DamagedFile
 from naon.corpus.reading import read_records
 from naon.corpus.records import MIB, Record
 from naon.errors import NaonError
-from naon.jobs.annotating import Outcome, annotate
+from naon.jobs import samples
+from naon.jobs.annotating import Outcome, annotate, given_sentences
 from naon.jobs.formats import format_for, is_parquet, may_hold_surrogates, refuse_surrogates
 from naon.jobs.job import Job
 from naon.jobs.planning import Piece
 from naon.jobs.sinks import START, GrowingFile, Parts, Show, Sink, Stream
 from naon.jobs.state import Checkpoint, State, cannot_resume, load_state, locked
-from naon.jobs.tally import BINS, Meter, Tally
-from naon.text.language import is_english
+from naon.jobs.tally import Meter, Tally
+from naon.results import Score
+from naon.text.language import language_of
 
 if TYPE_CHECKING:
     from naon.tasks.pipeline import Pipeline
@@ -88,7 +90,7 @@ def run_piece(
     else:
         meter.advance(sum(source.size or 0 for source in piece.sources))
     meter.resumed += start.tally.documents
-    writer = _Writer(job, state, sinks, start, meter)
+    writer = _Writer(job, state, sinks, start, meter, pipeline.manifest.languages)
     if not start.done:
         state.save()
     for sink, place in zip(sinks, start.places, strict=True):
@@ -127,8 +129,7 @@ def _storable(outcome: Outcome, piece: Piece, job: Job) -> Outcome:
     """The outcome, or an error if the file that it is bound for can't hold it."""
     if outcome.error is not None or not may_hold_surrogates(outcome.record):
         return outcome
-    score = outcome.added.get("score")
-    path = piece.rejects if score is not None and score < (job.min_score or 0) else piece.output
+    path = piece.rejects if job.drops(outcome.added) else piece.output
     return refuse_surrogates(outcome, job) if is_parquet(path or "") else outcome
 
 
@@ -149,8 +150,15 @@ class _Writer:
     """Sorts outcomes between the output and the rejects, counts them, and commits both as one."""
 
     def __init__(
-        self, job: Job, state: State, sinks: list[Sink], start: Checkpoint, meter: Meter
+        self,
+        job: Job,
+        state: State,
+        sinks: list[Sink],
+        start: Checkpoint,
+        meter: Meter,
+        languages: tuple[str, ...],
     ) -> None:
+        self._only_english = set(languages) <= {"en"}
         self._job, self._state, self._sinks, self._meter = job, state, sinks, meter
         self.places, self._checksum = start.places, start.checksum
         self.tally = meter.current = start.tally + Tally()
@@ -179,11 +187,11 @@ class _Writer:
             tally.changed += bool(outcome.added.get("moves"))
             if tally.documents < _LANGUAGE_FIRST or not tally.documents % _LANGUAGE_EVERY:
                 self._vote(record.document)
-            if (score := outcome.added.get("score")) is not None:
-                tally.histogram[min(int(score * BINS), BINS - 1)] += 1
-                if score < (job.min_score or 0):
-                    tally.dropped += 1
-                    destination = 1 if job.rejects else None
+            if "score" in outcome.added:
+                self._count_score(record, outcome.result)
+            if job.drops(outcome.added):
+                tally.dropped += 1
+                destination = 1 if job.rejects else None
         tally.documents += 1
         self._checksum = _checksum(record, self._checksum)
         if destination is not None:
@@ -193,14 +201,27 @@ class _Writer:
         if self._pending_bytes >= MAX_PENDING_BYTES:
             self.commit()
 
-    def _vote(self, document: str | list[str]) -> None:
-        text = document if isinstance(document, str) else " ".join(s[:500] for s in document[:20])
-        if self._job.engine.model == "multilingual":
+    def _count_score(self, record: Record, result: Score) -> None:
+        tally, band = self.tally, samples.band_of(result.score)
+        if result.score is None:
+            tally.unscored += 1
+        else:
+            tally.histogram[band] += 1
+        if not self._job.report:
             return
-        language = self._job.task.language
-        english = is_english(text) if language is None else language == "en"
-        self.tally.english += english is True
-        self.tally.foreign += english is False
+        key = samples.key_of(record.file, record.line, record.raw)
+        if samples.has_room(tally.samples, band, key):
+            name = f"{record.file}:{record.line}"
+            if isinstance(own := record.fields.get("id"), str | int):
+                name += f", id {own}"
+            sample = samples.sample_of(key, name, given_sentences(record, self._job), result)
+            tally.samples = samples.merged(tally.samples, [sample])
+
+    def _vote(self, document: str | list[str]) -> None:
+        sentences = [document] if isinstance(document, str) else document
+        if self._only_english and (language := self._job.task.language or language_of(sentences)):
+            self.tally.english += language == "en"
+            self.tally.foreign += language != "en"
 
     def pause(self) -> None:
         self._meter.check_language()

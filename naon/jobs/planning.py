@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from naon.corpus import files
 from naon.corpus.compression import codec_for, format_suffix
 from naon.corpus.sources import FORMATS, MARKDOWN, Source, find_sources
-from naon.errors import UsageError
+from naon.errors import NaonError, UsageError
 from naon.jobs.formats import is_parquet
 from naon.jobs.job import Job, Shard
 
@@ -66,7 +66,8 @@ def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
         plan = _plan_folder(job, sources, records, output, rejects)
     else:
         plan = _plan_file(job, Piece(sources, records, output, rejects, None), warn)
-    _check_clashes(everything, plan.pieces)
+    _check_clashes(everything, plan.pieces, _plain(job.report))
+    _check_report(job, written)
     return plan
 
 
@@ -148,12 +149,22 @@ def _mirror(name: str, share: Shard, job: Job) -> str:
     return f"{stem}{f'.part-{share}' if share.count > 1 else ''}{suffix}{packing}"
 
 
-def _check_clashes(sources: list[Source], pieces: list[Piece]) -> None:
+def _check_report(job: Job, outputs: list[str]) -> None:
+    if not (path := _plain(job.report)):
+        return
+    taken = files.canonical(path) in map(files.canonical, outputs)
+    if path == "-" or taken or _names_folder(path) or files.is_stream(path):
+        raise UsageError("--report needs a file of its own, such as report.html")
+    if files.exists(path) and not (job.resume or job.overwrite):
+        raise NaonError(f"{path} exists; add --overwrite to replace it")
+
+
+def _check_clashes(sources: list[Source], pieces: list[Piece], report: str | None) -> None:
     inputs = {source.identity for source in sources} - {None}
     if pieces[0].output is None and files.identity(1) in inputs:
         raise UsageError("standard output goes to an input file; write to another")
     seen = set()
-    for path in (path for piece in pieces for path in piece.targets):
+    for path in filter(None, [*(path for piece in pieces for path in piece.targets), report]):
         identity = files.identity(path)
         if identity in inputs:
             raise UsageError(f"{path} is an input, so it can't be an output; choose another")

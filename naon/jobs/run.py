@@ -53,6 +53,10 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
     sizes = [source.size for piece in plan.pieces for source in piece.sources]
     meter.size = None if None in sizes else sum(filter(None, sizes))
 
+    if job.report:
+        # A folder that can't be made must stop the job now, and not at its end.
+        files.make_parent(job.report)
+
     # With Ray, this process needs the model only to identify it, and may have no GPU.
     engine = job.engine
     if job.ray and not engine.server:
@@ -77,6 +81,10 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
         else:
             reader = (records, damaged)
             meter.settle(run_piece(plan.pieces[0], job, pipeline, state, sinks, meter, reader))
+    if job.report:
+        from naon.jobs.report import write_report
+
+        write_report(job.report, job, meter.tally, pipeline.manifest.fingerprint)
     meter.check_language(final=True)
     if not meter.tally.documents and not meter.tally.damaged:
         first, *others = ["standard input" if path == "-" else path for path in job.inputs]

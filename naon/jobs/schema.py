@@ -4,8 +4,13 @@ from typing import Any, get_type_hints
 
 _ERROR_TYPES = {"error": str, "file": str, "line": int, "raw": str, "limit": int}
 ERROR_KEYS = tuple(_ERROR_TYPES)
-ON_REQUEST = ("alternatives", "candidates")
-"""Each is there only if the option of its name is given."""
+ON_REQUEST = {
+    "alternatives": "alternatives",
+    "candidates": "candidates",
+    "transitions": "transitions",
+    "outlier": "transitions",
+}
+"""Keys that are there only with an option, and that option."""
 
 _SHARED = ("truncated", "error", "file", "line", "raw")
 FIRST_RESULT_KEYS = {

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import filelock
@@ -58,7 +58,11 @@ class State:
 
     def save(self, checkpoint: Checkpoint | None = None) -> None:
         """Older checkpoints are thinned, not dropped: they serve an output that lost its tail."""
-        kept = self.checkpoints + ([checkpoint] if checkpoint else [])
+        kept = self.checkpoints
+        if checkpoint:
+            # Samples are large, and a report can do without those of a lost tail's checkpoint.
+            kept = [replace(old, tally=replace(old.tally, samples=[])) for old in kept[-1:]]
+            kept = [*self.checkpoints[:-1], *kept, checkpoint]
         if len(kept) > 2 * _RECENT_CHECKPOINTS:
             kept = kept[:-_RECENT_CHECKPOINTS:2] + kept[-_RECENT_CHECKPOINTS:]
         if self.path:

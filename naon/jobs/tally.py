@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-BINS = 10
+from naon.jobs.samples import BINS, Sample, merged
+
 # So many documents of a known language are enough to speak of most.
 _LANGUAGE_VOTES = 30
 
@@ -25,6 +26,10 @@ class Tally:
     first_error: str | None = None
     damaged: list[str] = field(default_factory=list)
     """A message for each file that couldn't be read to its end."""
+    unscored: int = 0
+    """Documents whose score is null, whether or not they were dropped."""
+    samples: list[Sample] = field(default_factory=list)
+    """For a report."""
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -38,6 +43,8 @@ class Tally:
             [a + b for a, b in zip(self.histogram, other.histogram, strict=True)],
             self.first_error or other.first_error,
             list(dict.fromkeys(self.damaged + other.damaged)),
+            self.unscored + other.unscored,
+            merged(self.samples, other.samples),
         )
 
 

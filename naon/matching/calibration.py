@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from naon.matching import BEFORE, POSITION, PREDECESSOR, SUCCESSOR, Floats, Orders
+from naon.matching.judges import LINKS, PROSE
 from naon.matching.search import Objective, gains
 
 
@@ -24,11 +25,15 @@ class Calibration:
     move: tuple[float, ...] = (
         0.11, -2.08, 0.14, -0.5, 0.6, 0.16, -0.05, 0.56, -0.11, 0.72, 0.52, 0.11, -0.07,
     )  # fmt: skip
+    links: tuple[float, ...] = ()
+    """This and the next are for `naon.matching.judges`. Without them, `transition` is used."""
+    prose: tuple[float, ...] = ()
 
     @classmethod
     def from_dict(cls, fields: dict[str, list[float]]) -> "Calibration":
+        judges = {"links": LINKS.size, "prose": PROSE.size}
         for name, weights in fields.items():
-            if len(weights) != len(getattr(cls, name, ())):
+            if len(weights) not in (len(getattr(cls, name, ())), judges.get(name)):
                 raise ValueError(f"the calibration has {len(weights)} weights for {name}")
         return cls(**{name: tuple(weights) for name, weights in fields.items()})
 

@@ -31,6 +31,31 @@ def mean_pool(hidden: Tensor, sentence: Tensor, sentence_lengths: Tensor) -> Ten
     return (member @ hidden) / sentence_lengths.clamp(min=1)[:, :, None]
 
 
+def merge_tokens(
+    hidden: Tensor, sentence_lengths: Tensor, group: int = 3
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Average each sentence's tokens, `group` at a time: the vectors, their sentences, and lengths.
+
+    The marks that open and close a sentence stay alone, since heads rest their attention on them.
+    """
+    documents, tokens, width = hidden.shape
+    lengths = ((sentence_lengths + group - 3) // group + 2) * (sentence_lengths > 0)
+    most = (tokens + sentence_lengths.size(1) * (3 * group - 3)) // group
+    sentence, position = token_layout(lengths, min(tokens, (most + 7) // 8 * 8))
+    own = sentence.clamp(min=0)
+    size = sentence_lengths.gather(1, own)[:, :, None]
+    start = (sentence_lengths.cumsum(dim=1) - sentence_lengths).gather(1, own)[:, :, None]
+    index = (position[:, :, None] - 1) * group + 1 + torch.arange(group, device=hidden.device)
+    closing = (position + 1 == lengths.gather(1, own))[:, :, None]
+    member = closing | (index < size - 1)
+    rows = torch.arange(documents, device=hidden.device)[:, None, None] * tokens
+    index = torch.where(closing, size - 1, index).clamp(min=0)
+    picked = hidden.flatten(0, 1)[(rows + (start + index).clamp(max=tokens - 1)).flatten()]
+    shares = (member / member.sum(dim=2, keepdim=True).clamp(min=1)).to(hidden.dtype)
+    merged = (picked.view(documents, -1, group, width) * shares[:, :, :, None]).sum(dim=2)
+    return merged, sentence, lengths
+
+
 class SentenceEncoder(nn.Module):
     """Section 2.2 of the paper: each sentence is read alone, and its tokens are averaged."""
 
@@ -39,6 +64,7 @@ class SentenceEncoder(nn.Module):
         self.depth = config.transformer.layers
         self.heads = config.transformer.heads
         self.local_layers = self.depth
+        self.pooled_layers = config.pooled_layers
         self.transformer = Transformer(config.transformer, config.dropout)
 
     def across(self, sentence_lengths: Tensor) -> Tensor:
@@ -49,7 +75,11 @@ class SentenceEncoder(nn.Module):
     def forward(self, input_ids: Tensor, sentence_lengths: Tensor) -> Tensor:
         sentence, position = token_layout(sentence_lengths, input_ids.size(1))
         across = self.across(sentence_lengths)
-        hidden = self.transformer(input_ids, position, sentence, across, self.local_layers)
+        whole = self.depth - self.pooled_layers
+        hidden = self.transformer(input_ids, position, sentence, across[:whole], self.local_layers)
+        if self.pooled_layers > 0:
+            hidden, sentence, sentence_lengths = merge_tokens(hidden, sentence_lengths)
+            hidden = self.transformer.top(hidden, sentence, across[whole:])
         return mean_pool(hidden, sentence, sentence_lengths)
 
 
@@ -61,11 +91,13 @@ class JointEncoder(SentenceEncoder):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.local_layers = 0
+        self.local_layers = config.local_layers
         self.across_offset = nn.Parameter(torch.full((self.depth, 1, self.heads), -0.5))
         self.across_slope = nn.Parameter(torch.full((self.depth, 1, self.heads), 0.75))
 
     def across(self, sentence_lengths: Tensor) -> Tensor:
         # The slope keeps a head's own sentence from drowning as the others multiply.
         others = ((sentence_lengths > 0).sum(dim=1) - 1).clamp(min=1)
-        return self.across_offset - self.across_slope * others.log()[None, :, None]
+        across = self.across_offset - self.across_slope * others.log()[None, :, None]
+        local = torch.arange(self.depth, device=across.device) < self.local_layers
+        return across.masked_fill(local[:, None, None], masked())

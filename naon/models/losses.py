@@ -2,7 +2,7 @@
 
 scores: [documents, matrices, sentences, sentences], from a decoder, sentences in true order.
 parts: [documents, sentences]: 0 for padding, else which source text a sentence came from.
-    It is 1 throughout, except in an example spliced from two texts, which has no true order
+    It is 1 throughout, except in an example spliced from several texts, which has no true order
     between its parts.
 """
 

@@ -75,7 +75,7 @@ class Transformer(nn.Module):
     def forward(
         self, input_ids: Tensor, position: Tensor, sentence: Tensor, across: Tensor, local: int = 0
     ) -> Tensor:
-        """Token vectors, [batch, tokens, width].
+        """Token vectors, [batch, tokens, width], after as many layers as `across` has.
 
         input_ids, position, sentence: [batch, tokens]. across: [layers, batch, heads].
         See `sentence_attention` for the last two. In the first `local` layers, `across` must mask.
@@ -83,5 +83,14 @@ class Transformer(nn.Module):
         runs = sentence_runs(sentence) if local > 0 else None
         hidden = self.dropout(self.norm(self.words(input_ids) + self.positions(position)))
         for depth, layer in enumerate(self.layers):
-            hidden = layer(hidden, sentence, across[depth], runs if depth < local else None)
+            if depth < across.size(0):
+                hidden = layer(hidden, sentence, across[depth], runs if depth < local else None)
+        return hidden
+
+    def top(self, hidden: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
+        """Go on through the last layers, as many as `across` has."""
+        first = len(self.layers) - across.size(0)
+        for depth, layer in enumerate(self.layers):
+            if depth >= first:
+                hidden = layer(hidden, sentence, across[depth - first])
         return hidden

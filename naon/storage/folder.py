@@ -24,7 +24,7 @@ from naon.storage.bases import Base
 from naon.storage.locate import FORMAT_KEY
 from naon.storage.packing import PackedEmbedding, pack, packable, unpack
 
-# Format 2 adds `tail_share`, `adapter_rank` and `base` to the config.
+# Format 2 adds `base`, `languages`, and fields of `ModelConfig` and of `Calibration`.
 FORMAT = 2
 TRANSFORMER = "encoder.transformer."
 WORDS = f"{TRANSFORMER}words.weight"
@@ -42,6 +42,7 @@ class Model:
     fingerprint: str = ""
     base: Base | None = None
     """Where the frozen weights come from, for a model whose folder holds only its adapters."""
+    languages: tuple[str, ...] = ()
 
     @property
     def manifest(self) -> Manifest:
@@ -56,6 +57,7 @@ class Model:
             positions=self.network.system.positions,
             calibration=self.calibration,
             tail_share=config.tail_share,
+            languages=self.languages,
         )
 
 
@@ -77,6 +79,7 @@ def save_model(model: Model, folder: Path, bits: tuple[int, int] | None = None) 
     config = {
         FORMAT_KEY: FORMAT,
         "model": model.network.config.to_dict(),
+        "languages": model.languages,
         "calibration": asdict(model.calibration),
         "weights": sorted(files),
     } | ({"base": asdict(model.base)} if model.base else {})
@@ -150,5 +153,7 @@ def _read(folder: Path, config: dict[str, Any], to_run: bool) -> Model:
         with (folder / Path(file).name).open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     calibration = Calibration.from_dict(config["calibration"])
-    fingerprint = digest.hexdigest()[:16]
-    return Model(network.eval(), tokenizer.decode(), calibration, ranges, fingerprint, base)
+    fingerprint, languages = digest.hexdigest()[:16], tuple(config.get("languages", ()))
+    return Model(
+        network.eval(), tokenizer.decode(), calibration, ranges, fingerprint, base, languages
+    )

@@ -86,7 +86,7 @@ class Pipeline:
                         parts.append(answer)
                 if request.last:
                     document = request.document
-                    result = document.error or error or task.result(document, parts)
+                    result = document.error or error or task.answer(self.manifest, document, parts)
                     burst.append((document.tag, result))
                     parts, error = [], None
             yield burst

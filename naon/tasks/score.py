@@ -1,12 +1,14 @@
 """How well does a document read in the order given?
 
 A document is read in short windows that share one sentence, so each transition from a sentence
-to the next lies in exactly one. The score is the mean probability that a transition is right.
+to the next lies in exactly one. The score is the mean probability that a transition is right:
+that the second sentence is prose, and follows the first.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import log
 from typing import Any
 
 import numpy as np
@@ -14,19 +16,29 @@ import numpy as np
 from naon.errors import option
 from naon.manifest import Manifest
 from naon.matching import Floats
-from naon.matching.calibration import renumber, sigmoid, transition_features
+from naon.matching.calibration import Calibration, renumber, sigmoid, transition_features
+from naon.matching.judges import FOLLOWS, LINKS, PROSE, STRAY, in_context, link_cues
 from naon.options import check_positive
 from naon.results import Score
 from naon.tasks.task import Excerpt, Task, count_truncated, given_orders
+from naon.text.cues import prose_cues, topic_cues, words_of
 from naon.text.document import Document
 from naon.text.splitting import Span
 
 WINDOW_SENTENCES = 8
 # A shorter sentence, such as "Yes.", may well come again, so it is a repeat only within a window.
 _DISTINCTIVE_CHARACTERS = 40
+# For a model without judges, an outlier has these log-odds or less on both its sides.
+_BROKEN_LINK = -2.0
 
-_Window = tuple[Excerpt, list[float]]
-"""With the probability of each of its transitions."""
+
+@dataclass(frozen=True, slots=True)
+class _Window:
+    excerpt: Excerpt
+    transitions: list[float]
+    """The probability of each."""
+    strays: list[float]
+    """For each sentence, the log-odds that it is from another text."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +47,7 @@ class ScoreTask(Task[_Window, Score]):
     result_type = Score
 
     max_windows: int | None = None
+    transitions: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -46,32 +59,80 @@ class ScoreTask(Task[_Window, Score]):
     def decode(
         self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
     ) -> Iterator[_Window]:
-        features = transition_features(renumber(scores, given_orders(excerpts)))
-        probabilities = sigmoid(features @ np.array(manifest.calibration.transition))
-        return zip(excerpts, probabilities.tolist(), strict=True)
+        transitions, strays = judge(
+            manifest.calibration,
+            renumber(scores, given_orders(excerpts)),
+            [excerpt.texts for excerpt in excerpts],
+            np.array([excerpt.start == 0 for excerpt in excerpts]),
+        )
+        return map(_Window, excerpts, transitions.tolist(), strays.tolist())
 
     def result(self, document: Document[Any], parts: list[_Window]) -> Score:
         if not parts:
-            return Score(None, None)
+            return Score(None, None, transitions=[] if self.transitions else None)
         transitions = dict(_transitions(parts))
         weakest = min(transitions, key=transitions.__getitem__)
         span = document.spans[weakest] if document.spans else None
-        score = sum(transitions.values()) / len(transitions)
-        return Score(round(score, 4), weakest, span, count_truncated(part for part, _ in parts))
+        score = round(sum(transitions.values()) / len(transitions), 4)
+        found = Score(score, weakest, span, count_truncated(part.excerpt for part in parts))
+        if not self.transitions:
+            return found
+        places = range(1, len(document.sentences))
+        listed = [round(transitions[k], 4) if k in transitions else None for k in places]
+        return replace(found, transitions=listed, outlier=_outlier(parts))
+
+
+def judge(
+    calibration: Calibration, scores: Floats, texts: Sequence[Sequence[str]], opens: Floats
+) -> tuple[Floats, Floats]:
+    """For windows of n sentences in their given order, `_Window`'s two lists as arrays."""
+    if not calibration.links:
+        logits = transition_features(scores) @ np.array(calibration.transition)
+        around = np.pad(logits, ((0, 0), (1, 1)), constant_values=np.inf)
+        return sigmoid(logits), _BROKEN_LINK - np.maximum(around[:, :-1], around[:, 1:])
+    words = list(map(words_of, texts))
+    logits = LINKS.logits(np.array(calibration.links), link_inputs(scores, words, opens))
+    transitions = sigmoid(logits[:, 1:, FOLLOWS])
+    if calibration.prose:
+        transitions *= prose_probabilities(calibration.prose, texts, words)[:, 1:]
+    return transitions, logits[:, :, STRAY]
+
+
+def link_inputs(scores: Floats, words: list[list[list[str]]], opens: Floats) -> Floats:
+    topics = np.stack(list(map(topic_cues, words)))
+    return in_context(np.concatenate([link_cues(scores, opens), topics], axis=2))
+
+
+def prose_probabilities(
+    weights: Sequence[float], texts: Sequence[Sequence[str]], words: list[list[list[str]]]
+) -> Floats:
+    inputs = in_context(np.stack(list(map(prose_cues, texts, words))))
+    return sigmoid(PROSE.logits(np.array(weights), inputs)[..., 0])
 
 
 def _transitions(parts: list[_Window]) -> Iterator[tuple[int, float]]:
     """Each sentence's index, and the probability that it rightly follows the one before."""
     said: set[str] = set()
-    for excerpt, probabilities in parts:
-        texts = excerpt.texts
-        for place, probability in enumerate(probabilities, 1):
+    for part in parts:
+        texts = part.excerpt.texts
+        for place, probability in enumerate(part.transitions, 1):
             said.add(texts[place - 1])
             text = texts[place]
             # The model can't tell copies apart, and a sentence said twice adds nothing.
             repeat = text in (said if len(text) >= _DISTINCTIVE_CHARACTERS else texts[:place])
-            yield excerpt.start + place, 0.0 if repeat else probability
+            yield part.excerpt.start + place, 0.0 if repeat else probability
         said.add(texts[-1])
+
+
+def _outlier(parts: list[_Window]) -> int | None:
+    """Of two sentences, neither is the odd one."""
+    strays: dict[int, float] = {}
+    for part in parts:
+        for index, odds in enumerate(part.strays, part.excerpt.start):
+            strays[index] = (strays.get(index, odds) + odds) / 2
+    likeliest = max(strays, key=strays.__getitem__)
+    # Each window is a chance of a false alarm, so a longer text needs more evidence.
+    return likeliest if len(strays) > 2 and strays[likeliest] > log(len(parts)) else None
 
 
 def windows(sentences: int, most: int | None = None) -> list[Span]:

@@ -12,7 +12,7 @@ from naon.manifest import Manifest
 from naon.matching import Floats, Orders
 from naon.options import Unit, check_choice
 from naon.text.document import Document, read_content
-from naon.text.language import check_language
+from naon.text.language import check_language, language_of
 from naon.text.splitting import Span
 
 Tag = TypeVar("Tag")
@@ -93,6 +93,13 @@ class Task(ABC, Generic[Part, Result]):
 
     @abstractmethod
     def result(self, document: Document[Any], parts: list[Part]) -> Result: ...
+
+    def answer(self, manifest: Manifest, document: Document[Any], parts: list[Part]) -> Result:
+        """The result, marked if the model wasn't made for the document's language."""
+        result: Any = self.result(document, parts)
+        language = manifest.languages and (self.language or language_of(document.sentences))
+        foreign = language and language not in manifest.languages
+        return replace(result, foreign=True) if foreign else result
 
 
 class WholeDocumentTask(Task[Result, Result]):

@@ -1,7 +1,9 @@
 """Which language a text is in, and whether its script puts spaces between sentences."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
+from heapq import nlargest
 from typing import TYPE_CHECKING
 
 from naon.errors import UsageError, option
@@ -18,6 +20,7 @@ LANGUAGES = tuple(_CODES.split())
 
 # The detector's time grows with this, and its accuracy hardly does any more.
 _SAMPLE_CHARACTERS = 200
+_SAMPLE_SENTENCES = 8
 _SURE = 0.5
 # In UTF-8, so that fewer letters are enough in scripts where each says more.
 _MIN_LETTER_BYTES = 50
@@ -50,11 +53,15 @@ def guess_language(text: str) -> str | None:
     return guess["lang"] if guess["score"] > _SURE else None
 
 
-def is_english(text: str) -> bool | None:
-    """A guess that is safe to warn by, or None when `text` is too short to tell."""
-    letters = "".join(filter(str.isalpha, text[:_SAMPLE_CHARACTERS]))
-    language = guess_language(text) if len(letters.encode()) >= _MIN_LETTER_BYTES else None
-    return None if language is None else language == "en"
+def language_of(sentences: Iterable[str]) -> str | None:
+    """A guess that is safe to warn by, or None when there is too little text to tell.
+
+    It reads the longest sentences, so their order makes no difference.
+    """
+    longest = nlargest(_SAMPLE_SENTENCES, sentences, key=lambda text: (len(text), text))
+    text = " ".join(sentence[:_SAMPLE_CHARACTERS] for sentence in longest)[:_SAMPLE_CHARACTERS]
+    letters = "".join(filter(str.isalpha, text))
+    return guess_language(text) if len(letters.encode()) >= _MIN_LETTER_BYTES else None
 
 
 def space_between(before: str, after: str) -> str:

@@ -16,8 +16,8 @@ _PUNCTUATION = re.compile(r"""([,;:!?()"“”]|\.(?=\W*$)|['’](?:s|re|ve|ll|d
 @dataclass(frozen=True)
 class Example:
     sentences: list[str]
-    splice: int | None = None
-    """Where an unrelated text takes over, if one does."""
+    cuts: tuple[int, ...] = ()
+    """Each place where an unrelated text takes over."""
 
 
 def _follows(earlier: Passage, later: Passage, most: int) -> bool:
@@ -53,7 +53,7 @@ def _thinned(sentences: list[str], rng: Random) -> Example:
 def _spliced(sentences: list[str], passages: Sequence[Passage], rng: Random) -> Example:
     first = sentences[-rng.randint(1, 5) :]
     second = _window(rng.choice(passages).sentences, rng.randint(2, 5), rng)
-    return Example(first + second, splice=len(first))
+    return Example(first + second, (len(first),))
 
 
 def _reshape(passages: Sequence[Passage], index: int, rng: Random) -> Example:
@@ -101,7 +101,10 @@ def _reshape_document(passages: Sequence[Passage], index: int, rng: Random) -> E
 def augment(passages: Sequence[Passage], index: int, rng: Random) -> Example:
     """The passage at `index`, perhaps cut, joined, thinned or spliced, and perhaps restyled."""
     reshape = _reshape_document if passages[index].paragraphs else _reshape
-    example = reshape(passages, index, rng)
+    return restyled(reshape(passages, index, rng), rng)
+
+
+def restyled(example: Example, rng: Random) -> Example:
     sentences, style = example.sentences, rng.random()
     if style < 0.3:
         sentences = [sentence.lower() for sentence in sentences]
@@ -109,4 +112,4 @@ def augment(passages: Sequence[Passage], index: int, rng: Random) -> Example:
         sentences = [_PUNCTUATION.sub(r" \1 ", sentence) for sentence in sentences]
     if style > 0.97:
         sentences = [sentence.rstrip(".") for sentence in sentences]
-    return Example(sentences, example.splice)
+    return Example(sentences, example.cuts)

@@ -10,6 +10,7 @@ from naon.errors import UsageError
 from naon.models.adapters import is_adapter, merge_adapters
 from naon.models.bart import BartDecoder
 from naon.models.bart_systems import MarkerEncoder
+from naon.models.encoders import JointEncoder
 from naon.models.pairs import PairWeights
 from naon.models.systems import BART, Network, find_system
 from naon.storage.bases import Base
@@ -41,11 +42,22 @@ def starting_model(settings: TrainingSettings) -> Model:
     model = _continued(load_model(folder), settings) if folder else _fresh(name, settings)
     words = dict(model.network.named_parameters())[WORDS]
     words.requires_grad_(settings.train_embeddings)
+    _freeze_lowest(model.network, settings.frozen_layers)
     if settings.bits and not settings.adapter and packable(words):
         # Rounded now, the frozen embeddings are those that the rest learns to work with.
         with torch.no_grad():
             words.copy_(unpack(pack(words, settings.bits[1])))
     return model
+
+
+def _freeze_lowest(network: Network, layers: int) -> None:
+    """The backward pass then stops above them, so nothing that they use may learn."""
+    if layers:
+        below = ("words", "positions", "norm", *(f"layers.{depth}" for depth in range(layers)))
+        frozen = ("encoder.across", *(f"encoder.transformer.{name}." for name in below))
+        for name, parameter in network.named_parameters():
+            if name.startswith(frozen):
+                parameter.requires_grad_(False)
 
 
 def _configured(config: ModelConfig, settings: TrainingSettings) -> ModelConfig:
@@ -61,9 +73,22 @@ def _configured(config: ModelConfig, settings: TrainingSettings) -> ModelConfig:
             f"--max-sentence-tokens is {tokens}, and {config.system} on this base "
             f"reads {most} at most"
         )
+    local = config.local_layers if settings.local_layers is None else settings.local_layers
+    pooled = config.pooled_layers if settings.pooled_layers is None else settings.pooled_layers
+    if (local or pooled) and find_system(config.system).encoder is not JointEncoder:
+        raise UsageError(f"--local-layers and --pooled-layers aren't for {config.system}")
+    depth = config.transformer.layers
+    counts = (local, pooled, local + pooled, settings.frozen_layers)
+    if not all(0 <= count <= depth for count in counts):
+        raise UsageError(
+            f"the encoder has {depth} layers, so --frozen-layers must be from 0 to {depth}, "
+            "and so must --local-layers and --pooled-layers together"
+        )
     return replace(
         config,
         dropout=settings.dropout,
+        local_layers=local,
+        pooled_layers=pooled,
         max_sentence_tokens=tokens,
         tail_share=config.tail_share if settings.tail_share is None else settings.tail_share,
         adapter_rank=(config.adapter_rank or settings.adapter_rank) if settings.adapter else 0,
@@ -83,7 +108,7 @@ def _continued(model: Model, settings: TrainingSettings) -> Model:
     # New adapters are all that the base can lack.
     network.load_state_dict(network.state_dict() | model.network.state_dict())
     base = model.base if settings.adapter else None
-    return Model(network, model.tokenizer, model.calibration, base=base)
+    return Model(network, model.tokenizer, model.calibration, base=base, languages=model.languages)
 
 
 def _fresh(name: str, settings: TrainingSettings) -> Model:

@@ -4,6 +4,7 @@ The model is blind to input order, so one pass scores any shuffle of a document,
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import permutations
 from random import Random
 
@@ -55,7 +56,8 @@ def calibrate(backend: Backend, documents: Documents, prior: Calibration) -> Cal
         for scores, span, document in zip(repaired, spans[count:], documents, strict=True)
         for choice in _moves(scores, span, len(document), rng)
     )
-    return Calibration(
+    return replace(
+        prior,
         confidence=fit_choices(confidences(), prior.confidence),
         transition=fit_choices(_each(_transitions, scored, rng), prior.transition),
         sharpness=fit_choices(_each(_orders, whole, rng), prior.sharpness),

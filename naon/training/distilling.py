@@ -4,15 +4,21 @@ Many orders of a text are plausible, so the true one is a noisy target. A teache
 say more about each document, and can be learnt from the same few texts for longer.
 """
 
+import hashlib
+import json
+import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from naon.backends.batching import pad
 from naon.backends.local.precision import choose_precision, served_modules
 from naon.errors import UsageError
+from naon.models.attention import masked
 from naon.models.losses import imitation_loss
 from naon.models.systems import Network
 from naon.storage.folder import Model
@@ -25,7 +31,9 @@ _TEACHABLE = ("naon-joint", "naon-pairs")
 class Teacher:
     """A finished model, run as it is at inference."""
 
-    def __init__(self, model: Model, max_tokens: int, device: torch.device) -> None:
+    def __init__(
+        self, model: Model, max_tokens: int, device: torch.device, cache: str | None = None
+    ) -> None:
         config = model.network.config
         _check(config.system, "the teacher")
         self.width = config.transformer.width
@@ -34,10 +42,44 @@ class Teacher:
         precision = choose_precision(model, device.type)
         self._encoder = served_modules(model, precision)[0].to(device)
         self._decoder = model.network.decoder.to(device)
+        self._cache = Path(cache, model.manifest.fingerprint) if cache else None
+        if self._cache:
+            self._cache.mkdir(parents=True, exist_ok=True)
+
+    def read(self, documents: Sequence[Sequence[str]], size: int) -> tuple[Tensor, Tensor]:
+        """The documents' sentence vectors and score matrices, padded to `size` sentences."""
+        answers = {row: found for row, text in enumerate(documents) if (found := self._kept(text))}
+        if unread := [row for row in range(len(documents)) if row not in answers]:
+            for row, *answer in zip(
+                unread, *self._run([documents[r] for r in unread]), strict=True
+            ):
+                n = len(documents[row])
+                answers[row] = {"vectors": answer[0][:n], "scores": answer[1][:, :n, :n]}
+                self._keep(documents[row], answers[row])
+        vectors = torch.zeros([len(documents), size, self.width], device=self._device)
+        scores = torch.full([len(documents), 4, size, size], masked(), device=self._device)
+        for row, found in answers.items():
+            n = len(documents[row])
+            vectors[row, :n], scores[row, :, :n, :n] = found["vectors"], found["scores"]
+        return vectors, scores
+
+    def _path(self, document: Sequence[str]) -> Path | None:
+        name = hashlib.sha256(json.dumps(document).encode()).hexdigest()[:32]
+        return self._cache / f"{name}.safetensors" if self._cache else None
+
+    def _kept(self, document: Sequence[str]) -> dict[str, Tensor] | None:
+        path = self._path(document)
+        return load_file(path) if path and path.exists() else None
+
+    def _keep(self, document: Sequence[str], answer: dict[str, Tensor]) -> None:
+        if path := self._path(document):
+            # Another run may be writing the same answer.
+            own = path.with_suffix(f".{os.getpid()}")
+            save_file({name: tensor.cpu().contiguous() for name, tensor in answer.items()}, own)
+            own.replace(path)
 
     @torch.no_grad()
-    def read(self, documents: Sequence[Sequence[str]]) -> tuple[Tensor, Tensor]:
-        """The documents' sentence vectors and score matrices."""
+    def _run(self, documents: Sequence[Sequence[str]]) -> tuple[Tensor, Tensor]:
         batch = pad(self._tokenizer.encode(documents))
         arrays = batch.input_ids, batch.sentence_lengths
         input_ids, lengths = (torch.from_numpy(array).to(self._device) for array in arrays)
@@ -62,18 +104,33 @@ class Pupil(nn.Module):
     def loss(
         self, input_ids: Tensor, lengths: Tensor, parts: Tensor, texts: Sequence[Sequence[str]]
     ) -> Tensor:
-        """As `Network.loss`, given also the sentences, which the teacher tokenizes for itself."""
-        valid = lengths > 0
-        taught_vectors, taught_scores = self._teacher.read(texts)
+        """As `Network.loss`, given also the sentences, which the teacher tokenizes for itself.
+
+        Where a document is spliced from several texts, the seams are known, and it isn't asked.
+        """
         vectors = self.encoder(input_ids, lengths)
-        scores = self.decoder(vectors, valid)
+        scores = self.decoder(vectors, lengths > 0)
+        losses = self._truth_loss(scores, parts)
+        whole = (parts.amax(dim=1) == 1).nonzero()[:, 0]
+        if not len(whole):
+            return losses
+        answers = self._teacher.read([texts[row] for row in whole.tolist()], parts.size(1))
+        imitation = self._imitation(vectors[whole], scores[whole], parts[whole], *answers)
+        return losses.index_put((whole,), imitation + TRUTH_WEIGHT * losses[whole])
+
+    def _imitation(
+        self,
+        vectors: Tensor,
+        scores: Tensor,
+        parts: Tensor,
+        taught_vectors: Tensor,
+        taught_scores: Tensor,
+    ) -> Tensor:
+        valid = parts > 0
         guess = self.hint(_contrasts(vectors, valid)).float()
         misses = F.mse_loss(guess, _contrasts(taught_vectors, valid), reduction="none")
-        return (
-            imitation_loss(scores, taught_scores, parts)
-            + TRUTH_WEIGHT * self._truth_loss(scores, parts)
-            + HINT_WEIGHT * misses.mean(dim=2).sum(dim=1) / valid.sum(dim=1)
-        )
+        hints = misses.mean(dim=2).sum(dim=1) / valid.sum(dim=1)
+        return imitation_loss(scores, taught_scores, parts) + HINT_WEIGHT * hints
 
 
 def _contrasts(vectors: Tensor, valid: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """After the last step: round the best model, ready it for int8, and calibrate it."""
 
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +17,9 @@ from naon.models.int8 import recording_ranges
 from naon.storage.folder import Model, load_model, save_model
 from naon.text.tokenizing import normalise
 from naon.training.calibrating import calibrate
+from naon.training.judging import fit_judges
 from naon.training.optimising import autocast
-from naon.training.validating import Documents
+from naon.training.validating import Documents, ValidationFile, sampled
 
 RANGE_DOCUMENTS = 192
 # Of the spread among sentence vectors. The packaged encoders come to less than half of this.
@@ -25,15 +27,18 @@ MAX_INT8_ERROR = 0.15
 
 
 def finish(
-    folder: Path, val: Documents, bits: tuple[int, int] | None, device: torch.device
+    folder: Path,
+    files: Sequence[ValidationFile],
+    bits: tuple[int, int] | None,
+    device: torch.device,
 ) -> None:
     """Each step measures the model as the step before left it, and as it will run."""
     if bits:
         save_model(load_model(folder), folder, bits)
-    model = load_model(folder)
+    model, val = load_model(folder), sampled(files)
     model = replace(model, ranges=int8_ranges(model, val))
     with closing(LocalBackend.of(model, str(device), torch.get_num_threads(), "auto")) as backend:
-        calibration = calibrate(backend, val, model.calibration)
+        calibration = fit_judges(backend, files, calibrate(backend, val, model.calibration))
     save_model(replace(model, calibration=calibration), folder, bits)
 
 

@@ -22,7 +22,7 @@ from naon.training.validating import Documents, validation_tau
 CHECKPOINT_SECONDS = 300.0
 # Attention's backward pass holds a matrix of tokens by tokens for each head.
 MAX_TRAINING_TOKENS = 2048
-_FREE_ON_RESUME = ("epochs", "patience", "decay_share", "int8", *LOCATING)
+_FREE_ON_RESUME = ("epochs", "patience", "decay_share", "int8", "teacher_cache", *LOCATING)
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,14 @@ def fit(
     """Train from `out`'s checkpoint if it has one, leaving the best model so far in `out`."""
     network = model.network.to(device)
     tokenizer = model.manifest.sentence_tokenizer(MAX_TRAINING_TOKENS)
-    mixture = Mixture(sources, tokenizer, settings.seed, settings.augment)
+    mixture = Mixture(sources, tokenizer, settings.seed, settings.augment, settings.stray_share)
     epoch = settings.epoch_documents or mixture.epoch
     total = max(1, round(settings.epochs * epoch))
     learner: Network | Pupil = network
     if settings.teacher:
         taught = load_model(locate_model(settings.teacher), to_run=True)
-        learner = Pupil(network, Teacher(taught, MAX_TRAINING_TOKENS, device)).to(device)
+        teacher = Teacher(taught, MAX_TRAINING_TOKENS, device, settings.teacher_cache)
+        learner = Pupil(network, teacher).to(device)
     stepper = Stepper(learner, settings, device)
     identity = _identity(settings, sources, val)
     path = out / CHECKPOINT

@@ -1,5 +1,6 @@
 """Weighted training files → a reproducible stream of optimiser steps."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,11 +11,15 @@ from numpy.typing import NDArray
 
 from naon.backends.batching import Batch, group_by_length, pad
 from naon.corpus.passages import Passage
+from naon.text.language import language_of
 from naon.text.tokenizing import SentenceTokenizer, normalise
-from naon.training.augment import Example, augment
+from naon.training.augment import Example, augment, restyled
+from naon.training.strays import Strays
 
 # Documents are sorted by length within a pool of this many.
 POOL = 2048
+_LANGUAGE_SAMPLE = 200
+_LEAST_LANGUAGE_SHARE = 0.005
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,14 @@ class Mixture:
         tokenizer: SentenceTokenizer,
         seed: int,
         augmented: bool,
+        stray_share: float = 0.0,
     ) -> None:
         self._sources = sources
         self._tokenizer = tokenizer
         self._seed = seed
         self._augmented = augmented
+        self._stray_share = stray_share
+        self._strays = [Strays(source.passages) for source in sources]
         self.epoch = sum(len(source.passages) for source in sources)
         self._pool = min(POOL, self.epoch)
         weights = np.array([source.weight for source in sources])
@@ -93,7 +101,10 @@ class Mixture:
             for draw in range(first, end):
                 lap, place = divmod(draw, len(passages))
                 index = int(_permutation(len(passages), self._seed, which, lap)[place])
-                if self._augmented:
+                if self._stray_share and rng.random() < self._stray_share:
+                    example = self._strays[which].example(index, rng)
+                    yield restyled(example, rng) if self._augmented else example
+                elif self._augmented:
                     yield augment(passages, index, rng)
                 else:
                     yield Example(passages[index].sentences)
@@ -116,6 +127,17 @@ class Mixture:
             batch = pad([tokens[index] for index in group])
             parts = (batch.sentence_lengths > 0).astype(np.int64)
             for row, index in enumerate(group):
-                if (splice := examples[index].splice) is not None:
-                    parts[row, splice:] *= 2
+                for cut in examples[index].cuts:
+                    parts[row, cut : len(texts[index])] += 1
             yield MicroBatch(batch, parts, [texts[index] for index in group])
+
+
+def languages_in(sources: Sequence[WeightedPassages]) -> set[str]:
+    """Those that make up a part of the mixture that a model can learn from."""
+    shares: dict[str | None, float] = defaultdict(float)
+    for source in sources:
+        sample = Random(0).sample(source.passages, min(_LANGUAGE_SAMPLE, len(source.passages)))
+        for passage in sample:
+            shares[language_of(passage.sentences)] += source.weight / len(sample)
+    least = _LEAST_LANGUAGE_SHARE * sum(shares.values())
+    return {language for language, share in shares.items() if language and share >= least}

@@ -114,6 +114,24 @@ LANGUAGE_MIX = {
     "open/acl_anthology": 3.0,
 }
 
+# The second run of `default` and of `fast`. Both draw the same documents, so that with one
+# `--teacher-cache` the teacher reads each once.
+_TAUGHT = replace(
+    _PACKAGED,
+    train=tuple(f"open/{name}/train.jsonl.xz" for name in WIDE_MIX),
+    weights=tuple(WIDE_MIX.values()),
+    val=(*(f"open/{name}/val.jsonl.xz" for name in _WIDE_VAL), *_PACKAGED.val[-3:]),
+    teacher="large",
+    tail_share=0.375,
+    stray_share=0.35,
+    head_lr=3e-4,
+    batch_size=8,
+    max_val_documents=910,
+    epoch_documents=8192,
+    epochs=1,
+    int8=False,
+)
+
 _ADAPTED = replace(_PACKAGED, adapter=True, tail_share=0.375, batch_size=8, epochs=1, bits=(8, 8))
 
 RECIPES = {
@@ -134,11 +152,13 @@ RECIPES = {
         epoch_documents=20_000,
         epochs=4,
     ),
+    "default-taught": replace(_TAUGHT, base="default", frozen_layers=3, lr=6e-5),
+    "fast-taught": replace(_TAUGHT, base="fast", local_layers=1, pooled_layers=2, lr=1.5e-4),
     "large": replace(
         _ADAPTED,
-        train=tuple(f"open/{name}/train.jsonl.xz" for name in WIDE_MIX),
-        weights=tuple(WIDE_MIX.values()),
-        val=(*(f"open/{name}/val.jsonl.xz" for name in _WIDE_VAL), *_PACKAGED.val[-3:]),
+        train=_TAUGHT.train,
+        weights=_TAUGHT.weights,
+        val=_TAUGHT.val,
         base="facebook/bart-large-cnn",
         lr=4e-5,
         epoch_documents=8000,

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import torch
 from filelock import FileLock, Timeout
@@ -20,8 +21,9 @@ from naon.training.card import model_card
 from naon.training.checkpoint import CHECKPOINT, TrainingProgress, stored_identity
 from naon.training.finishing import finish
 from naon.training.loop import Update, fit
-from naon.training.mixture import WeightedPassages
-from naon.training.settings import TrainingSettings
+from naon.training.mixture import WeightedPassages, languages_in
+from naon.training.settings import BEFORE_THEY_EXISTED, FROM_THE_BASE, TrainingSettings, flag
+from naon.training.validating import ValidationFile, sampled
 
 
 def train(
@@ -37,22 +39,28 @@ def train(
     where = choose_device(device)
     avoid_cudnn_attention()
     _check_out(out, settings, resume, overwrite)
-    if resume and settings.tail_share is None and (out / CHECKPOINT).exists():
-        begun = stored_identity(out / CHECKPOINT)
-        settings = replace(settings, tail_share=begun.get("--tail-share", 0.0))
+    if resume and (out / CHECKPOINT).exists():
+        settings = _as_begun(settings, stored_identity(out / CHECKPOINT))
     corpora = [_read(path, settings) for path in settings.train]
     sources = list(map(WeightedPassages, corpora, settings.weights or map(len, corpora)))
-    val = _validation_sample(settings)
+    val = validation_files(settings)
     torch.manual_seed(settings.seed)
     model = starting_model(settings)
+    model = replace(model, languages=tuple(sorted({*model.languages, *languages_in(sources)})))
     with _locked(out):
         if overwrite:
             (out / CHECKPOINT).unlink(missing_ok=True)
-        progress = fit(model, sources, val, settings, out, where, report)
+        progress = fit(model, sources, sampled(val), settings, out, where, report)
         finish(out, val, settings.bits, where)
         card = model_card(model.network.config, settings, sources, progress)
         (out / "README.md").write_text(card, encoding="utf-8")
     return progress
+
+
+def _as_begun(settings: TrainingSettings, begun: dict[str, Any]) -> TrainingSettings:
+    """An upgrade may have replaced a packaged base, with one of another shape."""
+    unset = (name for name in FROM_THE_BASE if getattr(settings, name) is None)
+    return replace(settings, **{n: begun.get(flag(n), BEFORE_THEY_EXISTED[n]) for n in unset})
 
 
 def _check_out(out: Path, settings: TrainingSettings, resume: bool, overwrite: bool) -> None:
@@ -106,12 +114,10 @@ def _part(passage: Passage, start: int, whole: bool) -> Passage:
     return Passage(passage.id, passage.sentences[start:end], (0, *later) if whole else ())
 
 
-def _validation_sample(settings: TrainingSettings) -> list[list[str]]:
-    """Up to an equal share of `max_val_documents` from each file."""
+def validation_files(settings: TrainingSettings) -> list[ValidationFile]:
+    """Each gives up to an equal share of `max_val_documents`."""
     share = max(1, settings.max_val_documents // len(settings.val))
     files = (_read(path, settings) for path in settings.val)
     return [
-        passage.sentences
-        for passages in files
-        for passage in Random(0).sample(passages, min(share, len(passages)))
+        ValidationFile(found, Random(0).sample(found, min(share, len(found)))) for found in files
     ]

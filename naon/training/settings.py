@@ -9,7 +9,16 @@ from naon.options import Unit, check_positive
 # These say where the documents are. A resumed run compares the documents themselves instead.
 LOCATING = ("train", "val", "format", "max_record_mib")
 # What a stored run that doesn't mention a setting had for it.
-BEFORE_THEY_EXISTED = {"tail_share": 0.0, "adapter": False}
+BEFORE_THEY_EXISTED = {
+    "tail_share": 0.0,
+    "adapter": False,
+    "frozen_layers": 0,
+    "local_layers": 0,
+    "pooled_layers": 0,
+    "stray_share": 0.0,
+}
+FROM_THE_BASE = ("tail_share", "local_layers", "pooled_layers")
+"""Those of them that are the base's own when they are None."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +37,16 @@ class TrainingSettings:
     system: str | None = None
     base: str | None = None
     teacher: str | None = None
+    teacher_cache: str | None = None
     width: int = 256
     context_layers: int = 2
     max_sentence_tokens: int | None = None
     tail_share: float | None = None
     adapter: bool = False
     adapter_rank: int = 16
+    frozen_layers: int = 0
+    local_layers: int | None = None
+    pooled_layers: int | None = None
 
     epochs: float = 3.0
     epoch_documents: int | None = None
@@ -46,6 +59,7 @@ class TrainingSettings:
     decay_share: float = 0.6
     train_embeddings: bool = False
     augment: bool = False
+    stray_share: float = 0.0
     int8: bool = False
     seed: int = 0
     bits: tuple[int, int] | None = None
@@ -64,6 +78,8 @@ class TrainingSettings:
             "--dropout must be from 0 to below 1": 0 <= self.dropout < 1,
             "--decay-share must be from 0 to 1": 0 <= self.decay_share <= 1,
             "--weight-decay can't be negative": self.weight_decay >= 0,
+            "--stray-share must be from 0 to below 1": 0 <= self.stray_share < 1,
+            "--teacher-cache needs --teacher": self.teacher or not self.teacher_cache,
             "--seed can't be negative": self.seed >= 0,
             "--width must be a multiple of 16": self.width % 16 == 0,
             "--max-sentence-tokens must be at least 3": (

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +12,7 @@ from torch import Tensor
 
 from naon.backends.local.backend import LocalBackend
 from naon.backends.protocol import Backend
+from naon.corpus.passages import Passage
 from naon.errors import DocumentError
 from naon.manifest import Manifest
 from naon.matching import Floats, Orders
@@ -26,11 +29,27 @@ Observed = tuple[Floats, Orders]
 """One document's scores, [1, 4, n, n], by rank so that they hide its order; and that, [1, n]."""
 
 
+@dataclass(frozen=True)
+class ValidationFile:
+    passages: list[Passage]
+    sample: list[Passage]
+    """Those that are measured. The others only lend sentences, to damage these with."""
+
+
+def sampled(files: Sequence[ValidationFile]) -> list[list[str]]:
+    return [passage.sentences for file in files for passage in file.sample]
+
+
 class _Observing(WholeDocumentTask[Observed]):
     def decode(
         self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
     ) -> Iterable[Observed]:
         return zip(scores[:, None], given_orders(excerpts)[:, None], strict=True)
+
+    def answer(
+        self, manifest: Manifest, document: Document[Any], parts: list[Observed]
+    ) -> Observed:
+        return self.result(document, parts)
 
 
 def observe(backend: Backend, documents: Documents) -> list[Observed]:

@@ -30,3 +30,20 @@ def test_the_datatrove_filter_sets_a_reversed_document_aside(tiny_model, tmp_pat
     assert [doc["id"] for doc in load(tmp_path / "kept/00000.jsonl.gz")] == ["short", "good"]
     (dropped,) = load(tmp_path / "dropped/00000.jsonl.gz")
     assert (dropped["id"], dropped["metadata"]["filter_reason"]) == ("bad", "out_of_order")
+
+
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [({"label_only": True}, ["short", "good", "bad"]), ({"drop_unscored": True}, ["good"])],
+)
+def test_the_datatrove_step_labels_each_document_in_batches(tiny_model, options, kept):
+    from datatrove.data import Document
+
+    from naon.datatrove import OrderFilter
+
+    documents = [Document(text, name) for name, text in TEXTS.items()]
+    step = OrderFilter(model=str(tiny_model), batch_size=2, **options)
+    assert [document.id for document in step.run(documents)] == kept
+    short, good, bad = (document.metadata["order_score"] for document in documents)
+    assert short is None and bad < 0.5 < good
+    assert step.stats["batches"].total == 2

@@ -55,3 +55,30 @@ def test_a_document_of_any_length_is_scored_and_a_cut_sentence_counts_once(order
     result = orderer.score(document)
     assert 0 < result.score < 1
     assert result.truncated == 1
+
+
+def test_transitions_are_what_the_score_and_the_weakest_are_made_of(orderer):
+    result = orderer.score(STORY[2:] + STORY[:2], transitions=True)
+    assert [chance > 0.5 for chance in result.transitions] == [True, True, True, False, True]
+    assert result.score == pytest.approx(sum(result.transitions) / 5, abs=1e-4)
+    assert result.transitions[result.weakest - 1] == min(result.transitions)
+    assert orderer.score(STORY).to_dict().keys() == {"score", "weakest"}
+
+
+def test_transitions_that_were_not_read_are_none(orderer):
+    result = orderer.score(STORY * 10, max_windows=1, transitions=True)
+    ((start, end),) = windows(60, 1)
+    read = [k for k, chance in enumerate(result.transitions) if chance is not None]
+    assert (len(result.transitions), read) == (59, list(range(start, end - 1)))
+
+
+def test_one_sentence_has_no_transitions_and_no_outlier(orderer):
+    found = orderer.score(STORY[:1], transitions=True).to_dict()
+    assert found == {"score": None, "weakest": None, "transitions": [], "outlier": None}
+
+
+@given(st.lists(st.text(max_size=30), min_size=2, max_size=12))
+def test_any_text_gets_probabilities(orderer, sentences):
+    result = orderer.score(sentences, transitions=True)
+    assert all(0 <= chance <= 1 for chance in result.transitions)
+    assert result.outlier in (None, *range(len(sentences)))

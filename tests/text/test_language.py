@@ -1,6 +1,6 @@
 import pytest
 
-from naon.text.language import guess_language, is_english
+from naon.text.language import guess_language, language_of
 
 ENGLISH = [
     "Ann baked a pie for her brother. He was late, so she ate most of it and hid the dish.",
@@ -19,17 +19,17 @@ OTHER = [
 
 @pytest.mark.parametrize("text", ENGLISH)
 def test_english_is_recognised(text):
-    assert is_english(text) is True
+    assert language_of([text]) == "en"
 
 
 @pytest.mark.parametrize("text", OTHER, ids=["de", "fr", "es", "nl", "ru", "zh"])
 def test_other_languages_are_not(text):
-    assert is_english(text) is False
+    assert language_of([text]) not in ("en", None)
 
 
 @pytest.mark.parametrize("text", ["", "Hello there.", "12 34 56 " * 50, "\ud800\x00😀" * 50])
 def test_too_little_text_gives_no_answer(text):
-    assert is_english(text) is None
+    assert language_of([text]) is None
 
 
 def test_each_language_is_named():

@@ -1,8 +1,10 @@
 from dataclasses import replace
 
 import pytest
+import torch
 
 from naon import NaonError
+from naon.storage.folder import load_model
 from naon.training import distilling
 from naon.training.run import train
 from tiny import toy_documents, toy_settings, write_documents
@@ -23,3 +25,15 @@ def test_a_pupil_without_pair_heads_or_in_its_teachers_folder_is_refused(
         train(replace(settings, system="naon-ne"), tmp_path / "pupil")
     with pytest.raises(NaonError, match="--out is the --teacher folder"):
         train(settings, tiny_model, overwrite=True)
+
+
+def test_a_cached_answer_is_the_teachers_own_and_is_not_asked_for_again(tmp_path, tiny_model):
+    def teacher(cache):
+        return distilling.Teacher(load_model(tiny_model), 2048, torch.device("cpu"), cache)
+
+    documents = toy_documents(4)
+    expected = teacher(None).read(documents, 8)
+    teacher(str(tmp_path)).read(documents, 6)
+    second = teacher(str(tmp_path))
+    second._run = None
+    torch.testing.assert_close(second.read(documents, 8), expected)

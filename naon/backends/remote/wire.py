@@ -19,7 +19,7 @@ from naon.manifest import Manifest
 FORMAT = 1
 """Of a repository's layout and tensors."""
 FIRST_MANIFEST, LATEST_MANIFEST = 1, 2
-"""The formats of a manifest. The second adds `tail_share`, and more calibration."""
+"""The formats of a manifest. The second adds `tail_share`, `languages` and more calibration."""
 _FIRST_CALIBRATION = ("confidence", "transition")
 # Tokens in one request. A CPU is quickest on what fits its cache; a GPU needs far more.
 CPU_BATCH_TOKENS = 1536
@@ -92,7 +92,7 @@ class Export:
         fields: dict[str, Any] = {"format": format} | asdict(self)
         if format == FIRST_MANIFEST:
             manifest = fields["manifest"]
-            del manifest["tail_share"]
+            del manifest["tail_share"], manifest["languages"]
             manifest["calibration"] = {k: manifest["calibration"][k] for k in _FIRST_CALIBRATION}
         return gzip.compress(json.dumps(fields).encode(), 6, mtime=0)
 

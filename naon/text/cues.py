@@ -1,0 +1,110 @@
+"""What the characters and words of a few sentences say of them, without a model.
+
+Each function gives a row for each sentence, with values of about unit size. Model folders store
+weights for these columns, so a column can't change or move.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from math import log, sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+# A paragraph may be one unit, and this much of it is enough to judge by.
+_READ_CHARACTERS = 600
+# Where words have no spaces between them, two characters stand for one.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+_GAPS = r"\s!-/:-@\[-`{-~\u00a1-\u00bf\u060c\u061f\u0964\u2010-\u2bff\u3000-\u303f\uff00-\uff20"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^{_GAPS}{_UNSPACED}]+")
+_FULL_STOP = re.compile(r"[.!?…。！？؟।۔։።][\s\"'”’»«“)」』）]*(?:\[\w+\])*$")
+_COMMA = re.compile("[,;，、；،]")
+_DIGIT = re.compile(r"\d")
+_SYMBOL = re.compile(r"[#$&*+/<=>@\[\\\]^_{|}~©·•\u2190-\u2bff]|\w[.:]\w")
+_COMMON_WORDS = (
+    "about after again also although among another because been before being between both could "
+    "does during each even first from have here however into just later like made make many more "
+    "most much must only other over said same should since some still such than that their them "
+    "then there these they this those through time under until used very were what when where "
+    "which while will with would your"
+)
+_COMMON = frozenset(_COMMON_WORDS.split())
+# A word counts by its start, so that its inflections are one word.
+_STEM = 5
+
+
+def words_of(texts: Sequence[str]) -> list[list[str]]:
+    return [_WORD.findall(text, 0, _READ_CHARACTERS) for text in texts]
+
+
+def prose_cues(texts: Sequence[str], words: list[list[str]]) -> NDArray[np.float32]:
+    """What tells prose from menus, lists, logs and repetition: [sentences, 18]."""
+    rows = []
+    seen: tuple[set[object], ...] = set(), set(), set()
+    for whole, found in zip(texts, words, strict=True):
+        text = whole[:_READ_CHARACTERS]
+        lower = [word.lower() for word in found]
+        size, count = len(text) or 1, len(found) or 1
+        pairs = list(pairwise(lower))
+        # Runs of one, two and four words.
+        runs: list[set[object]] = [set(lower), set(pairs), set(zip(pairs, pairs[2:], strict=False))]
+        rows.append(
+            (
+                log(count) - 2.5,
+                _FULL_STOP.search(whole[-24:]) is not None,
+                whole.endswith((":", "：", ";", ",")),
+                not text[:1].isalpha(),
+                text.isupper(),
+                text.islower(),
+                text.lower() == text.upper(),
+                2 * sum(map(str.istitle, found[1:])) / count,
+                2 * sum(len(word) <= 3 and word.islower() for word in found) / count,
+                min(3, 5 * len(_COMMA.findall(text)) / count),
+                min(3, 8 * len(_DIGIT.findall(text)) / size),
+                min(3, 20 * len(_SYMBOL.findall(text)) / size),
+                min(3, 6 * text.count(" ") / size),
+                3 * (len(lower) - len(runs[0])) / count,
+                5 * (len(pairs) - len(runs[1])) / count,
+                *(
+                    2 * len(own & said) / (len(own) or 1)
+                    for own, said in zip(runs, seen, strict=True)
+                ),
+            )
+        )
+        for said, own in zip(seen, runs, strict=True):
+            said |= own
+    return np.array(rows, np.float32)
+
+
+def topic_cues(words: list[list[str]]) -> NDArray[np.float32]:
+    """Which words a sentence shares with those around it: [sentences, 9]."""
+    stems = [{word[:_STEM].lower() for word in found if _is_telling(word)} for found in words]
+    rows = []
+    for k, (own, found) in enumerate(zip(stems, words, strict=True)):
+        before, after = set().union(*stems[:k]), set().union(*stems[k + 1 :])
+        others = before | after
+        names = {word[:_STEM].lower() for word in found[1:] if not word.islower()} & own
+        rows.append(
+            (
+                log(len(found) or 1) - 2.5,
+                4 * _cosine(own, stems[k - 1]) if k else 0,
+                4 * _cosine(before, own | after),
+                2 * len(own & before) / (len(own) or 1),
+                2 * len(own & others) / (len(own) or 1),
+                log(1 + len(own & others)),
+                log(1 + len(names & before)),
+                log(1 + len(names & after)),
+                log(1 + len(names - others)),
+            )
+        )
+    # Past these, more shared words mean repetition, and no closer a link.
+    return np.array(rows, np.float32).clip(max=[3, 1, 1, 1, 1, 1.7, 1.1, 1.1, 3], dtype=np.float32)
+
+
+def _is_telling(word: str) -> bool:
+    return word.lower() not in _COMMON if len(word) > 3 else word.isupper() or word > "\u0e00"
+
+
+def _cosine(one: set[str], other: set[str]) -> float:
+    return len(one & other) / sqrt(len(one) * len(other) or 1)
