@@ -1,6 +1,6 @@
-"""Measure a model's orders, confidence and score, through the public interface.
+"""Measure a model's orders and confidence, through the public interface.
 
-    python benchmarks/accuracy.py CORPORA [--model fast] [--only orders lengths score]
+    python benchmarks/accuracy.py CORPORA [--model fast] [--only orders lengths] [--limit 1000]
 
 Use `--split val` while tuning; the test splits are for reported figures only.
 """
@@ -8,14 +8,12 @@ Use `--split val` while tuning; the test splits are for reported figures only.
 import argparse
 import time
 from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 from pathlib import Path
 from random import Random
 
-import numpy as np
-from scipy.stats import mannwhitneyu
 from tables import table
-from texts import Document, damaged, documents, openings, spread
+from texts import Document, documents, openings, spread
 
 from naon import Orderer
 from naon.corpus.passages import read_passages
@@ -23,13 +21,14 @@ from naon.evaluation.summary import Summary, cell, summarise
 from naon.evaluation.trials import Prediction, Run, credit_twins
 from naon.options import MAX_SENTENCES
 
-BENCHMARKS = [f"benchmarks/{name}" for name in ("nips", "roc_cased", "sind", "nsf_standin")]
-KINDS = [
-    f"open/{name}"
-    for name in ("recipes_wikibooks", "advice_stackexchange", "wikinews", "long_wikipedia_core")
-]
+BENCHMARKS = [f"benchmarks/{name}" for name in ("nips", "roc_cased", "sind")]
+KINDS = [f"open/{name}" for name in ("recipes_wikibooks", "advice_stackexchange", "wikinews")]
 # No calibration is fitted on these.
 UNSEEN = ["benchmarks/nsf_standin", "open/advice_stackexchange", "open/recipes_pd"]
+
+
+def sample(found: list[Document], limit: int | None) -> list[Document]:
+    return Random(0).sample(found, limit) if limit and limit < len(found) else found
 
 
 def measure(orderer: Orderer, truths: list[Document]) -> Summary:
@@ -52,23 +51,28 @@ def measure(orderer: Orderer, truths: list[Document]) -> Summary:
 
 
 def orders(
-    sets: list[str], orderer: Orderer, corpora: Path, split: str, most: int = MAX_SENTENCES
+    sets: list[str],
+    orderer: Orderer,
+    corpora: Path,
+    split: str,
+    limit: int | None,
+    most: int = MAX_SENTENCES,
 ) -> None:
     names = ["tau", "pmr", "calibration_error", "confidence_auroc"]
     rows = []
     for name in sets:
         found = [d for d in documents(corpora, name, split) if 1 < len(d) <= most]
-        summary = measure(orderer, found)
+        summary = measure(orderer, found := sample(found, limit))
         rows.append([name, f"{len(found):,}", *(cell(summary, figure) for figure in names)])
     table(f"Documents of up to {most} sentences", ["Set", "Documents", *names], rows)
 
 
-def languages(orderer: Orderer, corpora: Path, split: str) -> None:
+def languages(orderer: Orderer, corpora: Path, split: str, limit: int | None) -> None:
     files = sorted(corpora.glob(f"languages/*/{split}.jsonl.xz"))
-    orders([f"languages/{file.parent.name}" for file in files], orderer, corpora, split)
+    orders([f"languages/{file.parent.name}" for file in files], orderer, corpora, split, limit)
 
 
-def paragraphs(orderer: Orderer, corpora: Path, split: str) -> None:
+def paragraphs(orderer: Orderer, corpora: Path, split: str, limit: int | None) -> None:
     """Five consecutive paragraphs of each article that has them, from a random place."""
     rng, found = Random(0), []
     for article in read_passages(str(corpora / f"open/long_wikipedia_core/{split}.jsonl.xz")):
@@ -76,11 +80,12 @@ def paragraphs(orderer: Orderer, corpora: Path, split: str) -> None:
         units = [" ".join(article.sentences[start:end]) for start, end in cuts]
         if len(units) >= 5:
             found.append(units[(first := rng.randint(0, len(units) - 5)) : first + 5])
+    found = sample(found, limit)
     row = [str(len(found)), cell(measure(orderer, found), "tau")]
     table("Five paragraphs of a Wikipedia article", ["Documents", "tau"], [row])
 
 
-def lengths(orderer: Orderer, corpora: Path, split: str) -> None:
+def lengths(orderer: Orderer, corpora: Path, split: str, limit: int | None) -> None:
     rng = Random(0)
     sets = {
         f"{n} sentences": openings(corpora, split, n, max(6, 800 // n))
@@ -97,51 +102,21 @@ def lengths(orderer: Orderer, corpora: Path, split: str) -> None:
     ]
     rows = [
         [name, str(len(found)), cell(measure(orderer, found), "tau")]
-        for name, found in sets.items()
-        if found
+        for name, every in sets.items()
+        if (found := sample(every, limit))
     ]
     table("Length and unit", ["Input", "Documents", "tau"], rows)
-
-
-def score(orderer: Orderer, corpora: Path, split: str) -> None:
-    def scores(found: list[Document]) -> np.ndarray:
-        return np.array([result.score for result in orderer.score_many(found)])
-
-    clean = openings(corpora, split, 12, 150)
-    own = scores(clean)
-    rows = [["clean", f"{np.median(own):.2f}", "", ""]]
-    results = {kind: list(orderer.score_many(found)) for kind, found in damaged(clean).items()}
-    for kind, scored in results.items():
-        other = np.array([result.score for result in scored])
-        auroc = mannwhitneyu(own, other).statistic / (len(own) * len(other))
-        rows.append(
-            [kind, f"{np.median(other):.2f}", f"{np.mean(own > other):.1%}", f"{auroc:.2f}"]
-        )
-    table(f"{len(clean)} texts of 12 sentences", ["Text", "Median", "Clean wins", "AUROC"], rows)
-    spliced = results["spliced from another text every four sentences"]
-    seams = np.mean([result.weakest % 4 == 0 for result in spliced])
-    print(f"`weakest` is at a seam in {seams:.0%} of the spliced texts.\n")
-
-    books = [
-        list(chain(*documents(corpora, f"open/{name}", split)))[:600]
-        for name in ("fairytaleqa", "fiction_pd", "openstax")
-    ]
-    rows = []
-    for n in (5, 20, 200):
-        found = scores([book[k : k + n] for book in books for k in range(0, 600, n)])
-        rows.append([str(n), str(len(found)), f"{np.median(found):.3f}"])
-    table("The same 1,800 sentences, cut to length", ["Sentences", "Documents", "Median"], rows)
 
 
 def main() -> None:
     parts = {
         "orders": partial(orders, BENCHMARKS),
         "kinds": partial(orders, KINDS),
+        "articles": partial(orders, ["open/long_wikipedia_core"]),
         "confidence": partial(orders, UNSEEN, most=10),
         "paragraphs": paragraphs,
         "languages": languages,
         "lengths": lengths,
-        "score": score,
     }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -151,10 +126,11 @@ def main() -> None:
     parser.add_argument("--device")
     parser.add_argument("--split", choices=["val", "test"], default="test")
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--limit", type=int, help="a random sample of a larger set")
     chosen = parser.parse_args()
     with Orderer.from_pretrained(chosen.model, device=chosen.device) as orderer:
         for name in chosen.only:
-            parts[name](orderer, chosen.corpora, chosen.split)
+            parts[name](orderer, chosen.corpora, chosen.split, chosen.limit)
 
 
 if __name__ == "__main__":

@@ -64,3 +64,33 @@ def test_multilingual_orders_other_languages():
     ]
     with Orderer.from_pretrained("multilingual") as orderer:
         assert [r.sentences for r in orderer.order_many(s[::-1] for s in stories)] == stories
+
+
+# Model-written.
+ARTICLE = [
+    "The town council voted on Monday to close the old bridge to cars.",
+    "Engineers had found deep cracks in two of its piers last month.",
+    "They said that repairs would take at least a year.",
+    "Until then, drivers must use the ring road.",
+    "The bridge will stay open to walkers and cyclists.",
+]
+JUNK = {
+    "menu": "Home\nAbout us\nOur products\nLog in\nPrivacy policy\n© 2024 Example Ltd.",
+    "log": "".join(f"2024-03-0{k} 12:0{k}:17 INFO worker {k} took a new job\n" for k in range(6)),
+    "stuffing": "Buy cheap shoes online today. Our cheap shoes online are the best cheap shoes. "
+    "Find cheap shoes online here. Cheap shoes online ship fast, so buy cheap shoes online.",
+    "reversed": ARTICLE[::-1],
+}
+
+
+@pytest.mark.parametrize("name", ["default", "fast", *FETCHING])
+def test_one_threshold_keeps_prose_and_drops_junk(name):
+    with Orderer.from_pretrained(name) as orderer:
+        results = orderer.score_many([ARTICLE, *JUNK.values()], transitions=True)
+        article, *junk = results
+        assert [kind for kind, result in zip(JUNK, junk, strict=True) if result.score >= 0.5] == []
+        assert (article.score > 0.5, article.outlier) == (True, None)
+        stray = "The guitarist recorded his second album in Berlin, with a choir."
+        assert orderer.score([*ARTICLE[:2], stray, *ARTICLE[2:]], transitions=True).outlier == 2
+        german = "Anna hat einen Kuchen für ihren Bruder gebacken. Er kam aber viel zu spät."
+        assert orderer.score(german).foreign == (name != "multilingual")

@@ -13,6 +13,7 @@ from naon.errors import NaonError, UsageError
 
 _GOOD_LABELS = ("article", "good", "keep", "clean", "true", "yes", "1")
 _MOST_LABELS = 50
+_MOST_OTHERS = 5000
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,13 @@ class Study:
     groups: list[str] | None = None
     labels: list[str] | None = None
     good: str = ""
+    others: tuple[Passage, ...] = ()
+    """Some of those past the limit, which intruders may come from too."""
 
 
 def read_study(file: str, reading: Reading, chosen: Judgements, limit: int | None) -> Study:
-    items = list(islice(passage_records(file, reading), limit))
+    records = passage_records(file, reading)
+    items = list(islice(records, limit))
     passages = [passage for _, passage in items]
     if not any(len(passage.sentences) > 1 for passage in passages):
         raise NaonError(
@@ -65,7 +69,8 @@ def read_study(file: str, reading: Reading, chosen: Judgements, limit: int | Non
         name = chosen.label_field or present("label", "kind") or "label"
         labels = [_text(record, name, "--label-field") for record, _ in items]
         return Study(passages, chosen.min_score, labels=labels, good=_good(labels, chosen, name))
-    return Study([p for p in passages if len(p.sentences) > 1], chosen.min_score)
+    others = tuple(passage for _, passage in islice(records, _MOST_OTHERS))
+    return Study([p for p in passages if len(p.sentences) > 1], chosen.min_score, others=others)
 
 
 def _text(record: Record, name: str, flag: str) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.stats import mannwhitneyu, spearmanr
 
-from naon.corpus.passages import Passage
 from naon.errors import DocumentError, NaonError
 from naon.evaluation.judgements import Study
 from naon.evaluation.resampling import bootstrap
@@ -21,6 +20,7 @@ from naon.text.document import Document
 from naon.text.lookalikes import Lookalikes
 
 _BLOCK = 3
+_MOST_LENDERS = 5000
 
 
 def measure_score(
@@ -51,7 +51,7 @@ def measure_score(
 
     quiet = float(np.mean([result.outlier is None for result in results]))
     rows = {"clean": _kept(results, study.min_score) | {"no_outlier": quiet}}
-    for kind, drafts in _damaged(study.passages, Random(seed)).items():
+    for kind, drafts in _damaged(study, Random(seed)).items():
         found = scored(kind, [draft.sentences for draft in drafts.values()])
         clean = [results[index] for index in drafts]
         wins = float(np.mean(_scores(clean) > _scores(found)))
@@ -63,9 +63,12 @@ def measure_score(
     return summary | {"damage": rows}
 
 
-def _damaged(passages: list[Passage], rng: Random) -> dict[str, dict[int, damage.Draft]]:
+def _damaged(study: Study, rng: Random) -> dict[str, dict[int, damage.Draft]]:
     """For each kind, by the index of the passage, those that can take it."""
-    lookalikes = Lookalikes([(passage.text_name, passage.sentences) for passage in passages])
+    passages = study.passages
+    # Each search reads them all, so their number is bounded.
+    lenders = [*passages, *study.others][:_MOST_LENDERS]
+    lookalikes = Lookalikes([(found.text_name, found.sentences[:12]) for found in lenders])
     kinds: dict[str, dict[int, damage.Draft]] = defaultdict(dict)
     for index, passage in enumerate(passages):
         own = damage.Draft.of(passage.sentences)

@@ -127,6 +127,10 @@ def model_card(
         notes.append("Documents were augmented: windows, joins, gaps, splices, case, punctuation.")
     if settings.teacher:
         notes.append(f"It also learnt from `{_name(settings.teacher)}`'s answers.")
+    if settings.stray_share:
+        notes.append(
+            f"{settings.stray_share:.0%} of the documents were mixed with other texts' sentences."
+        )
     if config.adapter_rank:
         notes.append(f"The base stayed frozen, under adapters of rank {config.adapter_rank}.")
     if settings.bits and config.adapter_rank:

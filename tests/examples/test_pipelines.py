@@ -1,4 +1,5 @@
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -47,3 +48,17 @@ def test_the_datatrove_step_labels_each_document_in_batches(tiny_model, options,
     short, good, bad = (document.metadata["order_score"] for document in documents)
     assert short is None and bad < 0.5 < good
     assert step.stats["batches"].total == 2
+
+
+def test_the_manuals_examples_run_as_they_are_printed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    story = "Ann baked a pie for her brother. He was late, so she ate most of it herself."
+    texts = [story, "Home\nAbout us\nLog in\nPrivacy policy"]
+    Path("crawl").mkdir()
+    Path("crawl/a.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
+    names = {}
+    page = (EXAMPLES.parent / "docs/scoring.md").read_text(encoding="utf-8")
+    for code in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(code, names)
+    assert [doc["text"] for doc in load("kept/00000.jsonl.gz")] == [story]
+    assert [score > 0.5 for score in names["scored"]["order_score"]] == [True, False]
