@@ -1,6 +1,7 @@
 """A step for datatrove's pipelines. It needs datatrove, which NAON doesn't install."""
 
 from functools import cached_property
+from math import nan
 from typing import Any
 
 from datatrove.data import Document
@@ -24,7 +25,7 @@ class OrderFilter(BaseFilter):
         model: As for `Orderer.from_pretrained`. It is loaded in each worker.
         exclusion_writer: Takes the dropped documents.
         label_only: Keep every document, and only write its score.
-        drop_unscored: Also drop documents of fewer than two sentences, whose score is None.
+        drop_unscored: Also drop documents of fewer than two sentences, whose score is NaN.
         server: A Triton server to use instead of `model`, as for `Orderer.connect`.
         max_windows: As for `Orderer.score`.
         batch_size: Documents that are scored together.
@@ -46,9 +47,10 @@ class OrderFilter(BaseFilter):
         batch_size: int = 512,
         workers: int = 1,
     ) -> None:
-        if not 0 <= min_score <= 1:
+        if not isinstance(min_score, int | float) or not 0 <= min_score <= 1:
             raise UsageError(f"min_score is {min_score!r}; it runs from 0 to 1")
         check_positive("batch_size", batch_size)
+        check_positive("max_windows", max_windows)
         super().__init__(exclusion_writer, batch_size=batch_size)
         self.min_score, self.model = min_score, model
         self._label_only, self._drop_unscored = label_only, drop_unscored
@@ -73,9 +75,11 @@ class OrderFilter(BaseFilter):
         verdicts: list[_Verdict] = []
         for doc, result in zip(batch, results, strict=True):
             failed = isinstance(result, DocumentError)
-            score = doc.metadata["order_score"] = getattr(result, "score", None)
-            if failed:
-                doc.metadata["order_error"] = str(result)
+            score = getattr(result, "score", None)
+            # A Parquet writer takes its types from the first document, and None has no type.
+            doc.metadata["order_score"] = nan if score is None else score
+            doc.metadata["order_foreign"] = getattr(result, "foreign", False)
+            doc.metadata["order_error"] = str(result) if failed else ""
             if failed or self._label_only:
                 verdicts.append(True)
             elif score is None:

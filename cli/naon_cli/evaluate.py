@@ -110,7 +110,7 @@ def command(
     from naon.evaluation.job import Evaluation, evaluate, evaluate_edits, evaluate_score
     from naon.evaluation.judgements import Judgements
     from naon.evaluation.llm import Llm
-    from naon.evaluation.scoring import score_table
+    from naon.evaluation.scoring import score_caption, score_table
     from naon.evaluation.summary import caption, tables, warnings
     from naon_cli.measures import progress_bar, show_tables
 
@@ -157,7 +157,7 @@ def command(
         print(json.dumps(summary))
     elif task == "order":
         show_tables(tables(summary), caption(summary))
+    elif task == "score":
+        show_tables(score_table(summary), score_caption(summary))
     else:
-        unscored = f" {count:,} had no score." if (count := summary.get("unscored")) else ""
-        found = (score_table if task == "score" else edit_table)(summary)
-        show_tables(found, f"Measured on {summary['documents']:,} documents.{unscored}")
+        show_tables(edit_table(summary), f"Documents: {summary['documents']:,}.")

@@ -81,7 +81,7 @@ def _repaired(table: Table, outcome: Outcome, job: Job) -> str:
             if index < len(given):
                 mark, style = ("-", "red") if index in block else ("", "")
                 table.add_row(str(index + 1), Text(mark, style), _text(given[index], style))
-    return f"{len(moves)} moved" if moves else "nothing moved"
+    return f"{sum(move.get('length', 1) for move in moves)} moved" if moves else "nothing moved"
 
 
 def _inserted(table: Table, outcome: Outcome, job: Job) -> str:

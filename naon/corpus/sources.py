@@ -107,13 +107,13 @@ def _expand(given: str, warn: Callable[[str], None], markdown: bool) -> tuple[st
     inside = [entry for folder in folders for entry in _walk(folder)]
     others = sorted(entry[0] for entry in inside if not _is_data(entry[0], markdown))
     found |= {entry[0]: entry for entry in inside if _is_data(entry[0], markdown)}
+    pages = any(_is_data(path, markdown=True) for path in others)
+    advice = "for Markdown, add --format markdown" if pages else "name the files themselves"
     if not found:
         suffixes = ", ".join(MARKDOWN if markdown else FORMATS)
-        pages = any(_is_data(path, markdown=True) for path in others)
-        advice = "for Markdown, add --format markdown" if pages else "name the files themselves"
         raise NaonError(f"{given} holds no {suffixes} file; {advice}")
     if others and not markdown:
-        warn(f"passing over {len(others)} in {given} with no known suffix, such as {others[0]}")
+        warn(f"passing over {len(others)} of the files in {given}, such as {others[0]}; {advice}")
     return root, sorted(found.values())
 
 

@@ -1,6 +1,7 @@
 """Reading a file of documents with their ratings or labels, for `naon eval --task score`."""
 
 import json
+import re
 from dataclasses import dataclass
 from itertools import islice
 from math import isfinite
@@ -57,27 +58,39 @@ def read_study(file: str, reading: Reading, chosen: Judgements, limit: int | Non
         )
 
     def present(*names: str) -> str | None:
-        return next((name for name in names if any(name in r.fields for r, _ in items)), None)
+        fields = {key.strip().lower(): key for record, _ in items for key in record.fields}
+        return next((fields[name] for name in names if name in fields), None)
 
     labelled = chosen.label_field or chosen.good_label
     if not labelled and (chosen.rating_field or chosen.group_field or present("rating")):
-        name, group = chosen.rating_field or "rating", chosen.group_field or present("group")
+        name, group = (
+            chosen.rating_field or present("rating") or "rating",
+            chosen.group_field or present("group"),
+        )
         ratings = [_number(record, name) for record, _ in items]
         groups = [_text(record, group, "--group-field") for record, _ in items] if group else None
         return Study(passages, chosen.min_score, ratings, groups)
     if labelled or present("label", "kind"):
         name = chosen.label_field or present("label", "kind") or "label"
-        labels = [_text(record, name, "--label-field") for record, _ in items]
-        return Study(passages, chosen.min_score, labels=labels, good=_good(labels, chosen, name))
+        labels = [_text(record, name, "--label-field").lower() for record, _ in items]
+        if labelled or len(set(labels)) > 1:
+            return Study(
+                passages, chosen.min_score, labels=labels, good=_good(labels, chosen, name)
+            )
     others = tuple(passage for _, passage in islice(records, _MOST_OTHERS))
-    return Study([p for p in passages if len(p.sentences) > 1], chosen.min_score, others=others)
+    return Study(passages, chosen.min_score, others=others)
 
 
 def _text(record: Record, name: str, flag: str) -> str:
     found = descend(record.fields, name)
     if found is None or found[1] in (None, ""):
-        raise NaonError(f'{record.file}:{record.line}: no value for "{name}"; check {flag}')
-    return found[1].strip() if isinstance(found[1], str) else json.dumps(found[1])
+        raise NaonError(
+            f'{record.file}:{record.line}: no value for "{name}"; fill it in, or name another '
+            f"field with {flag}"
+        )
+    text = found[1].strip() if isinstance(found[1], str) else json.dumps(found[1])
+    # pandas writes a column of whole numbers in this way, if it ever had a gap.
+    return re.sub(r"^(-?\d+)\.0$", r"\1", text)
 
 
 def _number(record: Record, name: str) -> float:
@@ -96,10 +109,8 @@ def _good(labels: list[str], chosen: Judgements, name: str) -> str:
     known = list(dict.fromkeys(labels))
     if len(known) > _MOST_LABELS:
         raise NaonError(f'"{name}" has over {_MOST_LABELS} values; check --label-field')
-    if chosen.good_label in known:
-        return str(chosen.good_label)
     wanted = [chosen.good_label.lower()] if chosen.good_label else _GOOD_LABELS
-    found = [label for label in known if label.lower() in wanted]
+    found = [label for label in known if label in wanted]
     if len(found) != 1:
         raise UsageError(f"give --good-label, the one to keep, from: {', '.join(known)}")
     return found[0]

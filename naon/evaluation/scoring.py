@@ -19,6 +19,7 @@ from naon.text import damage
 from naon.text.document import Document
 from naon.text.lookalikes import Lookalikes
 
+_DAMAGES = ("shuffled", "blocks", "intruder", "spliced")
 _BLOCK = 3
 _MOST_LENDERS = 5000
 
@@ -39,6 +40,7 @@ def measure_score(
     results = scored("score", [passage.sentences for passage in study.passages])
     summary: dict[str, Any] = {"task": "score", "documents": len(results)}
     summary |= {"unscored": sum(r.score is None for r in results), "min_score": study.min_score}
+    summary["foreign"] = sum(result.foreign for result in results)
     if study.ratings:
         return summary | _against_ratings(results, study.ratings, study.groups)
     if study.labels:
@@ -69,17 +71,20 @@ def _damaged(study: Study, rng: Random) -> dict[str, dict[int, damage.Draft]]:
     # Each search reads them all, so their number is bounded.
     lenders = [*passages, *study.others][:_MOST_LENDERS]
     lookalikes = Lookalikes([(found.text_name, found.sentences[:12]) for found in lenders])
+    usable = [passage.sentences for passage in passages if passage.sentences]
     kinds: dict[str, dict[int, damage.Draft]] = defaultdict(dict)
     for index, passage in enumerate(passages):
         own = damage.Draft.of(passage.sentences)
+        if len(own) < 2:
+            continue
         kinds["shuffled"][index] = damage.shuffled(own, rng)
         if len(own) >= 2 * _BLOCK:
             kinds["blocks"][index] = damage.shuffled(own, rng, _BLOCK)
         place = rng.randrange(len(own))
         if len(own) > 2 and (other := lookalikes.nearest(own.sentences[place], passage.text_name)):
             kinds["intruder"][index] = damage.with_intruder(own, place, other)
-        if len(passages) >= len(own):
-            texts = [found.sentences for found in rng.sample(passages, len(own))]
+        if len(usable) >= len(own):
+            texts = rng.sample(usable, len(own))
             whole = damage.joined(damage.spliced(texts, _BLOCK, rng))
             kinds["spliced"][index] = whole.take(range(len(own)))
     return kinds
@@ -122,13 +127,24 @@ def _against_ratings(
     return {"groups": len(rhos), "rho": found.value, "intervals": interval}
 
 
+def score_caption(summary: dict[str, Any]) -> str:
+    notes = [f"Documents: {summary['documents']:,}. Without a score: {summary['unscored']:,}."]
+    if summary["foreign"]:
+        notes.append(f"Not in the model's languages: {summary['foreign']:,}.")
+    if "damage" in summary:
+        notes.append("No ratings or labels were found; --rating-field or --label-field names them.")
+        if lacking := [kind for kind in _DAMAGES if kind not in summary["damage"]]:
+            notes.append(f"The texts are too few or too short for: {', '.join(lacking)}.")
+    return " ".join(notes)
+
+
 def score_table(summary: dict[str, Any]) -> dict[str, list[list[str]]]:
     if "rho" in summary:
         interval = " to ".join(f"{end:.3f}" for end in summary["intervals"].get("rho", ()))
         row = [f"{summary['groups']:,}", f"{summary['rho']:.3f}", interval]
         return {"The score against ratings": [["Groups", "Mean Spearman's ρ", "95% interval"], row]}
     columns = {
-        "documents": ("Documents", ","),
+        "documents": ("Count", ","),
         "median": ("Median", ".2f"),
         "kept": (f"Kept at {summary['min_score']:g}", ".1%"),
         "auroc": ("AUROC", ".3f"),
@@ -142,4 +158,4 @@ def score_table(summary: dict[str, Any]) -> dict[str, list[list[str]]]:
         [name, *(format(row[key], columns[key][1]) if key in row else "" for key in used)]
         for name, row in summary[kind].items()
     ]
-    return {f"The score against {kind}": [["Text", *(columns[key][0] for key in used)], *rows]}
+    return {f"The score against {kind}": [["Kind", *(columns[key][0] for key in used)], *rows]}

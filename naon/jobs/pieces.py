@@ -219,7 +219,8 @@ class _Writer:
 
     def _vote(self, document: str | list[str]) -> None:
         sentences = [document] if isinstance(document, str) else document
-        if self._only_english and (language := self._job.task.language or language_of(sentences)):
+        if self._only_english:
+            language = self._job.task.language or language_of(sentences) or "en"
             self.tally.english += language == "en"
             self.tally.foreign += language != "en"
 

@@ -67,7 +67,7 @@ def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
     else:
         plan = _plan_file(job, Piece(sources, records, output, rejects, None), warn)
     _check_clashes(everything, plan.pieces, _plain(job.report))
-    _check_report(job, written)
+    _check_report(job, written, resumed=bool(job.resume and earlier))
     return plan
 
 
@@ -149,13 +149,13 @@ def _mirror(name: str, share: Shard, job: Job) -> str:
     return f"{stem}{f'.part-{share}' if share.count > 1 else ''}{suffix}{packing}"
 
 
-def _check_report(job: Job, outputs: list[str]) -> None:
+def _check_report(job: Job, outputs: list[str], resumed: bool) -> None:
     if not (path := _plain(job.report)):
         return
     taken = files.canonical(path) in map(files.canonical, outputs)
     if path == "-" or taken or _names_folder(path) or files.is_stream(path):
         raise UsageError("--report needs a file of its own, such as report.html")
-    if files.exists(path) and not (job.resume or job.overwrite):
+    if files.exists(path) and not (resumed or job.overwrite):
         raise NaonError(f"{path} exists; add --overwrite to replace it")
 
 

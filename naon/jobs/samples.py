@@ -33,6 +33,7 @@ class Sample(TypedDict):
     transitions: list[float | None]
     """For each of them, the probability of the transition that leads to it."""
     outlier: int | None
+    foreign: bool
 
 
 def band_of(score: float | None) -> int:
@@ -68,6 +69,7 @@ def sample_of(key: str, name: str, sentences: Sequence[str], result: Score) -> S
         sentences=list(map(_clipped, sentences[shown])),
         transitions=[None, *(result.transitions or ())][shown],
         outlier=result.outlier,
+        foreign=result.foreign,
     )
 
 

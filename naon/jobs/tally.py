@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from naon.jobs.samples import BINS, Sample, merged
 
-# So many documents of a known language are enough to speak of most.
+# So many foreign documents are enough to speak of most.
 _LANGUAGE_VOTES = 30
 
 
@@ -19,7 +19,7 @@ class Tally:
     dropped: int = 0
     english: int = 0
     foreign: int = 0
-    """These two count a sample."""
+    """These two count a sample. Text that is too short to tell counts as English."""
     changed: int = 0
     """Documents in which `repair` moved something."""
     histogram: list[int] = field(default_factory=lambda: [0] * BINS)

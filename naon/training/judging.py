@@ -25,11 +25,13 @@ from naon.training.validating import ValidationFile, observe
 
 # Of undamaged windows, the share that must score 0.5 or more, and that must have no outlier.
 KEPT_SHARE = 0.9
-QUIET_SHARE = 0.93
+QUIET_SHARE = 0.95
 # Text that the prose judge doubts more than this on average is of a kind that it doesn't know.
 _LEAST_PROSE = 0.8
 _SEARCHED_PASSAGES = 2000
-_STIFFNESS = 10.0
+_STIFFNESS = 150.0
+# Sentences in their right order with some left out, as in a summary, still read fairly well.
+_ACROSS_A_GAP = 0.7
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class _Case:
     weight: float = 1.0
     clean: bool = False
     stray: int | None = None
+    least: float = 0.0
+    """What its broken links count as."""
     mixed: bool = False
     """Whether it has no one text for a sentence to stray from."""
 
@@ -82,7 +86,7 @@ def _cases(file: ValidationFile, rng: Random) -> Iterator[_Case]:
             if intruder := lookalikes.nearest(own.sentences[place], passage.text_name):
                 yield _Case(damage.with_intruder(own, place, intruder), opens, stray=place)
         if len(passage.sentences) > 3:
-            yield _Case(_with_gaps(passage, rng), True, weight=0.5)
+            yield _Case(_with_gaps(passage, rng), True, weight=0.5, least=_ACROSS_A_GAP)
         others = [found.sentences for found in rng.choices(file.passages, k=rng.randint(1, 4))]
         parts = damage.spliced([passage.sentences, *others], max(2, 6 - len(others)), rng)
         whole = damage.joined(parts)
@@ -111,11 +115,15 @@ def _inputs(backend: Backend, cases: Sequence[_Case]) -> Iterator[Floats]:
 def _targets(case: _Case) -> tuple[Floats, Floats]:
     """The right outputs, and how much each counts: both [sentences, 2]."""
     targets, weights = np.zeros((2, len(case.draft), LINKS.outputs))
-    targets[1:, FOLLOWS], weights[1:, FOLLOWS] = case.draft.links, case.weight
+    targets[1:, FOLLOWS] = np.maximum(case.draft.links, case.least)
+    weights[1:, FOLLOWS] = case.weight
     if case.stray is not None:
         targets[case.stray, STRAY], weights[:, STRAY] = 1, 3 * case.weight
     elif not case.mixed:
         weights[:, STRAY] = case.weight if case.clean else case.weight / 4
+        if case.opens and case.draft.origins[0] != (0, 0):
+            # A text that starts in its middle has no transition to show that, but the first.
+            targets[1, FOLLOWS] = 0
     return targets, weights
 
 

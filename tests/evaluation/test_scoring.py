@@ -47,6 +47,17 @@ def test_labels_give_what_the_filter_keeps_and_how_well_it_ranks(measure):
     assert found["unscored"] == 1
 
 
+@pytest.mark.parametrize("labels", [["Keep", "keep ", "DROP"], [1.0, "1", 0.0]])
+def test_labels_are_read_as_a_spreadsheet_saves_them(measure, labels):
+    rows = measure([GOOD, GOOD, BAD], Label=labels)["labels"].values()
+    assert [(row["documents"], row["kept"]) for row in rows] == [(2, 1), (1, 0)]
+
+
+def test_a_field_of_one_value_is_no_label_and_short_documents_are_counted(measure):
+    found = measure([GOOD, GOOD[:1], []], kind=["news"] * 3)
+    assert (found["documents"], found["unscored"], found["damage"]["clean"]["kept"]) == (3, 2, 1)
+
+
 def test_plain_documents_are_measured_against_their_own_damage(measure):
     rows = measure(toy_documents(30, seed=7))["damage"]
     assert rows.keys() == {"clean", "shuffled", "blocks", "intruder", "spliced"}

@@ -1,4 +1,5 @@
 import json
+import math
 import re
 import runpy
 from pathlib import Path
@@ -46,8 +47,22 @@ def test_the_datatrove_step_labels_each_document_in_batches(tiny_model, options,
     step = OrderFilter(model=str(tiny_model), batch_size=2, **options)
     assert [document.id for document in step.run(documents)] == kept
     short, good, bad = (document.metadata["order_score"] for document in documents)
-    assert short is None and bad < 0.5 < good
+    assert math.isnan(short) and bad < 0.5 < good
     assert step.stats["batches"].total == 2
+
+
+def test_the_datatrove_step_suits_parquet_when_its_first_document_has_no_score(
+    tiny_model, tmp_path
+):
+    from datatrove.data import Document
+    from datatrove.pipeline.writers import ParquetWriter
+    from pyarrow.parquet import read_table
+
+    from naon.datatrove import OrderFilter
+
+    kept = OrderFilter(model=str(tiny_model)).run(Document(t, name) for name, t in TEXTS.items())
+    list(ParquetWriter(str(tmp_path)).run(kept))
+    assert read_table(tmp_path / "00000.parquet")["id"].to_pylist() == ["short", "good"]
 
 
 def test_the_manuals_examples_run_as_they_are_printed(tmp_path, monkeypatch):

@@ -74,7 +74,7 @@ def test_a_resumed_job_gives_the_same_report(naon, corpus):
 def test_a_report_that_cannot_be_written_is_refused_before_the_job(naon, path, cause):
     write(STORY)
     Path("old.html").write_text("mine")
-    run = naon("score in.jsonl -o out.jsonl --report", path)
+    run = naon("score in.jsonl -o out.jsonl --resume --report", path)
     assert run.status and cause in run.err
     assert not os.path.exists("out.jsonl") and Path("old.html").read_text() == "mine"
 
