@@ -114,22 +114,35 @@ LANGUAGE_MIX = {
     "open/acl_anthology": 3.0,
 }
 
+# The smaller encoders need more of the short stories and abstracts, which are also quick to read.
+_TAUGHT_MIX = WIDE_MIX | {
+    "everyday_moral_stories": 18.0,
+    "storybooks": 20.0,
+    "fairytaleqa": 7.0,
+    "fiction_pd": 10.0,
+    "wikinews": 8.0,
+    "wikipedia": 17.0,
+    "recipes_wikibooks": 16.0,
+    "advice_stackexchange": 5.0,
+    "acl_anthology": 18.0,
+    "arxiv_cs": 16.0,
+}
+
 # The second run of `default` and of `fast`. Both draw the same documents, so that with one
 # `--teacher-cache` the teacher reads each once.
 _TAUGHT = replace(
     _PACKAGED,
     train=tuple(f"open/{name}/train.jsonl.xz" for name in WIDE_MIX),
-    weights=tuple(WIDE_MIX.values()),
+    weights=tuple(_TAUGHT_MIX.values()),
     val=(*(f"open/{name}/val.jsonl.xz" for name in _WIDE_VAL), *_PACKAGED.val[-3:]),
     teacher="large",
     tail_share=0.375,
-    stray_share=0.35,
+    stray_share=0.3,
     head_lr=3e-4,
     batch_size=8,
     max_val_documents=910,
-    epoch_documents=8192,
+    epoch_documents=14_336,
     epochs=1,
-    int8=False,
 )
 
 _ADAPTED = replace(_PACKAGED, adapter=True, tail_share=0.375, batch_size=8, epochs=1, bits=(8, 8))
@@ -157,7 +170,7 @@ RECIPES = {
     "large": replace(
         _ADAPTED,
         train=_TAUGHT.train,
-        weights=_TAUGHT.weights,
+        weights=tuple(WIDE_MIX.values()),
         val=_TAUGHT.val,
         base="facebook/bart-large-cnn",
         lr=4e-5,

@@ -59,6 +59,25 @@ def test_orders_and_scores_equal_those_in_process(url, orderer, documents):
     assert scores == pytest.approx([r.score for r in orderer.score_many(documents)], abs=1e-3)
 
 
+def test_edits_and_constraints_equal_those_in_process(url, orderer, documents):
+    some = documents[:24]
+
+    def answers(one):
+        inserted = one.insert_many([d[1:] for d in some], [d[0] for d in some])
+        chained = one.order_many(some, chains=[[[1, 0]]] * len(some), alternatives=2)
+        return (
+            [result.text for result in one.repair_many(map(" ".join, some))],
+            [result.index for result in inserted],
+            [(r.order, len(r.alternatives)) for r in chained],
+            [result.outlier for result in one.score_many(some, transitions=True)],
+        )
+
+    with Orderer.connect(url) as remote:
+        found = answers(remote)
+    assert found == answers(orderer)
+    assert found[0] != list(map(" ".join, some))
+
+
 def test_each_version_has_its_own_tokenizer_and_width(url, other_model, documents):
     with (
         Orderer.connect(url, server_model="naon:1") as remote,

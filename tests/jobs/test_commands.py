@@ -283,12 +283,18 @@ def test_a_full_disk_under_standard_output_is_one_line(naon, corpus):
 
 @pytest.mark.parametrize(
     ("command", "expected"),
-    [("order", ["2 of 2 moved", f"1 was 2 {A}"]), ("score", ["score 0.", f"2 weakest {A}"])],
+    [
+        ("order", ["2 of 2 moved", f"1 was 2 {A}"]),
+        ("score", ["score 0.", f"2 weakest {A}"]),
+        ("repair", ["1 moved", f"+ {A} 1 {B} 2 - {A}"]),
+        ("insert", ["place 1 of 3", f"1 + {A} 2 {B}"]),
+    ],
 )
 def test_a_terminal_gets_a_readable_view_in_which_text_stays_text(
     naon, monkeypatch, command, expected
 ):
-    write({"id": "[red]x\x1b]0;title\x07:smile:", "text": f"{B} {A}"}, [1], ["[bold]\ud800"])
+    record = {"id": "[red]x\x1b]0;title\x07:smile:", "text": f"{B} {A}", "insert": A}
+    write(record, {"sentences": [1], "insert": A}, ["[bold]\ud800"])
     reader, writer = pty.openpty()
     with open(writer, "w") as terminal, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", terminal)
