@@ -69,7 +69,7 @@ def _damaged(study: Study, rng: Random) -> dict[str, dict[int, damage.Draft]]:
     """For each kind, by the index of the passage, those that can take it."""
     passages = study.passages
     # Each search reads them all, so their number is bounded.
-    lenders = [*passages, *study.others][:_MOST_LENDERS]
+    lenders = [found for found in (*passages, *study.others) if found.sentences][:_MOST_LENDERS]
     lookalikes = Lookalikes([(found.text_name, found.sentences[:12]) for found in lenders])
     usable = [passage.sentences for passage in passages if passage.sentences]
     kinds: dict[str, dict[int, damage.Draft]] = defaultdict(dict)

@@ -62,7 +62,8 @@ def test_the_datatrove_step_suits_parquet_when_its_first_document_has_no_score(
 
     kept = OrderFilter(model=str(tiny_model)).run(Document(t, name) for name, t in TEXTS.items())
     list(ParquetWriter(str(tmp_path)).run(kept))
-    assert read_table(tmp_path / "00000.parquet")["id"].to_pylist() == ["short", "good"]
+    (written,) = tmp_path.glob("*.parquet")
+    assert read_table(written)["id"].to_pylist() == ["short", "good"]
 
 
 def test_the_manuals_examples_run_as_they_are_printed(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from naon.engine import Engine
-from naon.jobs.state import State, locked
+from naon.jobs.state import Checkpoint, State, locked
 from naon.manifest import Manifest
 from outputs import ids, load, visible_files, without_warnings
 
@@ -254,10 +254,10 @@ def test_two_runs_cannot_write_one_output(naon, corpus):
 
 def test_the_state_stays_small_however_long_the_run():
     state = State(None)
-    for checkpoint in range(1, 10_000):
-        state.save(checkpoint)
+    for number in range(1, 10_000):
+        state.save(Checkpoint([], checksum=number))
     assert len(state.checkpoints) <= 32
-    assert state.checkpoints[-16:] == list(range(9984, 10_000))
+    assert [kept.checksum for kept in state.checkpoints[-16:]] == list(range(9984, 10_000))
 
 
 WHOLE_OUTPUTS = [

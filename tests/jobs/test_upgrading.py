@@ -1,6 +1,7 @@
 """Resuming a job that an earlier release began."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,7 @@ def test_every_key_of_a_result_is_in_a_new_jobs_schema(orderer):
         orderer.order(text, alternatives=1, candidates=[[0, 1]]),
         orderer.repair(text),
         orderer.insert(text, "Third, a cup."),
-        orderer.score(text),
+        orderer.score(text, transitions=True),
     ):
-        assert result.to_dict().keys() == vars(result).keys() <= result_types(type(result)).keys()
+        written = replace(result, foreign=True).to_dict()
+        assert written.keys() == vars(result).keys() <= result_types(type(result)).keys()

@@ -47,7 +47,7 @@ def test_augmenting_keeps_sentences_in_true_order():
     rng, lengths = Random(0), set()
     for draw in range(400):
         example = augment(passages, draw % 20, rng)
-        cut = example.splice or 0
+        (cut,) = example.cuts or (0,)
         for part in (example.sentences[:cut], example.sentences[cut:]):
             assert part == sorted(set(part))
         lengths.add(len(example.sentences))
@@ -62,7 +62,7 @@ def test_a_whole_document_is_read_whole_in_windows_and_by_paragraph_but_never_jo
     ]
     rng = Random(0)
     examples = [augment(passages, 0, rng) for _ in range(1000)]
-    unspliced = [example.sentences for example in examples if example.splice is None]
+    unspliced = [example.sentences for example in examples if not example.cuts]
     for units in unspliced:
         sentences = " ".join(units).replace(" : ", ":").split()
         assert sentences == sorted(set(sentences))
