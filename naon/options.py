@@ -13,7 +13,7 @@ Precision = Literal["auto", "int8", "bf16", "fp16", "fp32"]
 
 MAX_SENTENCES = 256
 MAX_ALTERNATIVES = 1000
-MIN_CONFIDENCE = 0.7
+MIN_CONFIDENCE = 0.65
 TIMEOUT = 120.0
 RETRY_FOR = 180.0
 

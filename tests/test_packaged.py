@@ -74,6 +74,11 @@ ARTICLE = [
     "Until then, drivers must use the ring road.",
     "The bridge will stay open to walkers and cyclists.",
 ]
+STRAYS = [
+    "The guitarist recorded his second album in Berlin, with a choir.",
+    "Mix the flour with two eggs and a pinch of salt.",
+    "She had never seen her grandmother so happy.",
+]
 JUNK = {
     "menu": "Home\nAbout us\nOur products\nLog in\nPrivacy policy\n© 2024 Example Ltd.",
     "log": "".join(f"2024-03-0{k} 12:0{k}:17 INFO worker {k} took a new job\n" for k in range(6)),
@@ -90,7 +95,11 @@ def test_one_threshold_keeps_prose_and_drops_junk(name):
         article, *junk = results
         assert [kind for kind, result in zip(JUNK, junk, strict=True) if result.score >= 0.5] == []
         assert (article.score > 0.5, article.outlier) == (True, None)
-        stray = "The guitarist recorded his second album in Berlin, with a choir."
-        assert orderer.score([*ARTICLE[:2], stray, *ARTICLE[2:]], transitions=True).outlier == 2
+        for stray in STRAYS:
+            mixed = ([*ARTICLE[:k], stray, *ARTICLE[k:]] for k in range(6))
+            named = [result.outlier for result in orderer.score_many(mixed, transitions=True)]
+            assert all(outlier in (k, None) for k, outlier in enumerate(named))
+            # `fast` has the weakest encoder, and in doubt it names no sentence.
+            assert named.count(None) <= (2 if name == "fast" else 0)
         german = "Anna hat einen Kuchen für ihren Bruder gebacken. Er kam aber viel zu spät."
         assert orderer.score(german).foreign == (name != "multilingual")

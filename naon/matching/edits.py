@@ -62,11 +62,20 @@ def move_features(scores: Floats, opens: bool, closes: bool) -> Floats:
     return np.concatenate([priors, gain, inner * gain[:, :, :2]], axis=2)
 
 
-def move_confidences(logits: Floats, a: Orders, c: Orders) -> Floats:
-    """Each move against leaving its sentences alone, and against other moves that touch them."""
-    weights = np.exp(logits.clip(-60, 60))
-    overlapping = (a[:, None] < c) & (a < c[:, None])
-    return weights / (1 + weights @ overlapping)
+def move_confidences(logits: Floats, a: Orders, b: Orders, c: Orders) -> Floats:
+    """The probability that each move brings the text nearer its true order.
+
+    It is 0 unless the move is the likeliest of those that touch its sentences. The truth is taken
+    to be one of those, or no move. A move helps if the truth reverses most of the pairs it does.
+    """
+    weights, confidences = np.exp(logits.clip(-60, 60)), np.zeros(len(logits))
+    rivals = weights * ((a[:, None] < c) & (a < c[:, None]))
+    for k in (weights >= rivals.max(axis=1)).nonzero()[0]:
+        earlier = (np.minimum(b, b[k]) - np.maximum(a, a[k])).clip(min=0)
+        later = (np.minimum(c, c[k]) - np.maximum(b, b[k])).clip(min=0)
+        helps = 2 * earlier * later > (b[k] - a[k]) * (c[k] - b[k])
+        confidences[k] = weights @ helps / (1 + rivals[k].sum())
+    return confidences
 
 
 def joins_earlier(scores: Floats, before: int, first: int, last: int, after: int) -> bool:

@@ -26,6 +26,8 @@ from naon.text.splitting import Span
 
 WINDOW_SENTENCES = 12
 _STRIDE = 6
+# In a document of more sentences than this, each move needs stronger evidence.
+_STRETCH = 36
 
 _Window = tuple[Excerpt, list[tuple[float, Exchange]]]
 """With its likely moves, each after its confidence."""
@@ -67,9 +69,9 @@ class RepairTask(Task[_Window, Repair]):
             ends = excerpt.start == group.start, excerpt.start + n == group.end
             a, b, c = window_moves(n, *ends)
             # Places for a false move grow with a text's length; its faults, as the square root.
-            stretches = max(1.0, len(excerpt.document.sentences) / WINDOW_SENTENCES)
+            stretches = max(1.0, len(excerpt.document.sentences) / _STRETCH)
             logits = move_features(own[None], *ends)[0] @ weights - log(stretches) / 2
-            confidences = move_confidences(logits, a, c).round(4)
+            confidences = move_confidences(logits, a, b, c).round(4)
             likely = (confidences >= self.min_confidence).nonzero()[0]
             moves = [_exchange(own, excerpt.start, a[k], b[k], c[k]) for k in likely]
             yield excerpt, list(zip(confidences[likely].tolist(), moves, strict=True))

@@ -83,7 +83,11 @@ def _cases(file: ValidationFile, rng: Random) -> Iterator[_Case]:
         yield _Case(damage.moved(own, rng), opens, weight=0.5)
         if len(own) > 2:
             place = rng.randrange(len(own))
-            if intruder := lookalikes.nearest(own.sentences[place], passage.text_name):
+            intruders = [lookalikes.nearest(own.sentences[place], passage.text_name)]
+            # With lookalikes alone, the judge would take a lack of shared words for innocence.
+            if (other := rng.choice(searched)).text_name != passage.text_name:
+                intruders.append(rng.choice(other.sentences))
+            for intruder in filter(None, intruders):
                 yield _Case(damage.with_intruder(own, place, intruder), opens, stray=place)
         if len(passage.sentences) > 3:
             yield _Case(_with_gaps(passage, rng), True, weight=0.5, least=_ACROSS_A_GAP)

@@ -45,10 +45,11 @@ def test_two_faults_apart_are_both_mended(orderer):
 
 
 def test_a_move_below_the_least_confidence_is_not_made(orderer):
-    damaged = pick([0, 2, 1, 3, 4, 5])
-    (move,) = orderer.repair(damaged).moves
-    assert move["confidence"] < 1
-    assert orderer.repair(damaged, min_confidence=move["confidence"] + 1e-4).moves == []
+    damaged = pick([1, 0, 2, 3, 5, 4])
+    moves = orderer.repair(damaged, min_confidence=0.3).moves
+    doubtful, surer = sorted(moves, key=lambda move: move["confidence"])
+    assert orderer.repair(damaged, min_confidence=doubtful["confidence"]).moves == moves
+    assert orderer.repair(damaged, min_confidence=doubtful["confidence"] + 1e-4).moves == [surer]
     with pytest.raises(ValueError, match="min_confidence is 0"):
         orderer.repair(damaged, min_confidence=0)
 
