@@ -45,11 +45,12 @@ def test_two_faults_apart_are_both_mended(orderer):
 
 
 def test_a_move_below_the_least_confidence_is_not_made(orderer):
-    damaged = pick([1, 0, 2, 3, 5, 4])
-    moves = orderer.repair(damaged, min_confidence=0.3).moves
-    doubtful, surer = sorted(moves, key=lambda move: move["confidence"])
-    assert orderer.repair(damaged, min_confidence=doubtful["confidence"]).moves == moves
-    assert orderer.repair(damaged, min_confidence=doubtful["confidence"] + 1e-4).moves == [surer]
+    # Two sentences claim the same place, which leaves the model in some doubt.
+    damaged = [STORY[0], STORY[1], "Second, fox lost a cup.", STORY[2]]
+    (move,) = orderer.repair(damaged, min_confidence=1e-4).moves
+    assert move["confidence"] < 1
+    assert orderer.repair(damaged, min_confidence=move["confidence"]).moves == [move]
+    assert orderer.repair(damaged, min_confidence=move["confidence"] + 1e-4).moves == []
     with pytest.raises(ValueError, match="min_confidence is 0"):
         orderer.repair(damaged, min_confidence=0)
 
