@@ -86,7 +86,7 @@ def int8_limit(shape: TransformerConfig, cores: int) -> float:
     """Tokens a second, if the encoder's linear layers in int8 were all the work."""
     width, inner, rows, rounds = shape.width, shape.ffn_width, 1024, 6 * shape.layers
     sizes = [(3 * width, width), (width, width), (inner, width), (width, inner)]
-    products = [Int8Product(torch.randn(size), torch.zeros(size[0]), 128) for size in sizes]
+    products = [Int8Product(torch.randn(size), torch.zeros(size[0]), 128, 8) for size in sizes]
     inputs = [torch.randint(256, (rows, size[1]), dtype=torch.uint8) for size in sizes]
 
     def multiply(_: int) -> None:

@@ -1,4 +1,4 @@
-"""Draw the README's plot from the table of every system in docs/results.md.
+"""Draw the plot in docs/results.md from that page's table of every system.
 
 pip install matplotlib
 python benchmarks/plot.py
