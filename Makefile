@@ -8,7 +8,7 @@ run: $(INSTALLED)
 	@$(BIN)/naon-order examples/shuffled.jsonl
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -m "not slow"
+	$(BIN)/pytest -q -n 2 -m "not slow"
 
 test-all: $(INSTALLED)
 	$(BIN)/pytest -q
