@@ -128,7 +128,7 @@ _TAUGHT_MIX = WIDE_MIX | {
     "arxiv_cs": 16.0,
 }
 
-# The second run of `default` and of `fast`. Both draw the same documents, so that with one
+# The last run of `default` and of `fast`. Both draw the same documents, so that with one
 # `--teacher-cache` the teacher reads each once.
 _TAUGHT = replace(
     _PACKAGED,
