@@ -124,6 +124,10 @@ def command(
         float | None,
         _setting("stray_share", "X", "The share of documents mixed with others, for the score."),
     ] = None,
+    paragraph_share: Annotated[
+        float | None,
+        _setting("paragraph_share", "X", "The share of long documents read as paragraphs."),
+    ] = None,
     train_embeddings: Annotated[
         bool | None, Option(help="Also train the word embeddings, which are otherwise frozen.")
     ] = None,

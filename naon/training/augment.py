@@ -78,10 +78,23 @@ def _reshape(passages: Sequence[Passage], index: int, rng: Random) -> Example:
     return Example(own)
 
 
+def some_paragraphs(passage: Passage, rng: Random) -> Example:
+    """Three to six consecutive paragraphs, each as one unit."""
+    own = passage.sentences
+    units = [" ".join(own[first:end]) for first, end in pairwise([*passage.paragraphs, len(own)])]
+    size = rng.randint(3, 6)
+    first = rng.randint(0, max(0, len(units) - size))
+    return Example(units[first : first + size])
+
+
+def is_long(passage: Passage) -> bool:
+    return len(passage.sentences) > 16
+
+
 def _reshape_document(passages: Sequence[Passage], index: int, rng: Random) -> Example:
     """A whole document has no neighbours to join, and a long one is mostly read in parts."""
     own, starts = passages[index].sentences, passages[index].paragraphs
-    shares = [72, 10, 7, 7, 4] if len(own) <= 16 else [20, 48, 14, 14, 4]
+    shares = [20, 48, 14, 14, 4] if is_long(passages[index]) else [72, 10, 7, 7, 4]
     shape = rng.choices(["whole", "window", "gaps", "paragraphs", "splice"], shares)[0]
     start = 0 if rng.random() < 0.25 else rng.choice([0, *(s for s in starts if s < len(own) - 3)])
     if shape == "window":
@@ -89,10 +102,7 @@ def _reshape_document(passages: Sequence[Passage], index: int, rng: Random) -> E
     if shape == "gaps":
         return _thinned(own[start:], rng)
     if shape == "paragraphs" and len(starts) > 2:
-        units = [" ".join(own[first:end]) for first, end in pairwise([*starts, len(own)])]
-        size = rng.randint(3, 6)
-        first = rng.randint(0, max(0, len(units) - size))
-        return Example(units[first : first + size])
+        return some_paragraphs(passages[index], rng)
     if shape == "splice":
         return _spliced(own[: start + 5], passages, rng)
     return Example(own[: rng.choice([20, 24, 32, 48, 64])])

@@ -7,7 +7,7 @@ say more about each document, and can be learnt from the same few texts for long
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import torch
@@ -22,6 +22,7 @@ from naon.models.attention import masked
 from naon.models.losses import imitation_loss
 from naon.models.systems import Network
 from naon.storage.folder import Model
+from naon.text.language import language_of
 
 TRUTH_WEIGHT = 0.25
 HINT_WEIGHT = 4.0
@@ -37,6 +38,7 @@ class Teacher:
         config = model.network.config
         _check(config.system, "the teacher")
         self.width = config.transformer.width
+        self.languages = set(model.languages)
         self._device = device
         self._tokenizer = model.manifest.sentence_tokenizer(max_tokens)
         precision = choose_precision(model, device.type)
@@ -89,9 +91,12 @@ class Teacher:
 
 
 class Pupil(nn.Module):
-    """A network in training, with a layer that maps its sentence vectors to its teacher's."""
+    """A network in training, with a layer that maps its sentence vectors to its teacher's.
 
-    def __init__(self, network: Network, teacher: Teacher) -> None:
+    `languages` are those that it is trained on.
+    """
+
+    def __init__(self, network: Network, teacher: Teacher, languages: Collection[str] = ()) -> None:
         super().__init__()
         _check(network.config.system, "the model to train")
         self.encoder = network.encoder
@@ -99,6 +104,7 @@ class Pupil(nn.Module):
         self.hint = nn.Linear(network.config.transformer.width, teacher.width, bias=False)
         nn.init.zeros_(self.hint.weight)
         self._teacher = teacher
+        self._knows_all = not teacher.languages or teacher.languages.issuperset(languages)
         self._truth_loss = network.system.loss
 
     def loss(
@@ -106,17 +112,23 @@ class Pupil(nn.Module):
     ) -> Tensor:
         """As `Network.loss`, given also the sentences, which the teacher tokenizes for itself.
 
-        Where a document is spliced from several texts, the seams are known, and it isn't asked.
+        It isn't asked about a document that is spliced from several texts, whose seams are known,
+        or about one that may be in a language that it lacks.
         """
         vectors = self.encoder(input_ids, lengths)
         scores = self.decoder(vectors, lengths > 0)
         losses = self._truth_loss(scores, parts)
-        whole = (parts.amax(dim=1) == 1).nonzero()[:, 0]
-        if not len(whole):
+        whole = (parts.amax(dim=1) == 1).nonzero()[:, 0].tolist()
+        rows = [row for row in whole if self._can_teach(texts[row])]
+        if not rows:
             return losses
-        answers = self._teacher.read([texts[row] for row in whole.tolist()], parts.size(1))
-        imitation = self._imitation(vectors[whole], scores[whole], parts[whole], *answers)
-        return losses.index_put((whole,), imitation + TRUTH_WEIGHT * losses[whole])
+        answers = self._teacher.read([texts[row] for row in rows], parts.size(1))
+        asked = torch.tensor(rows, device=losses.device)
+        imitation = self._imitation(vectors[asked], scores[asked], parts[asked], *answers)
+        return losses.index_put((asked,), imitation + TRUTH_WEIGHT * losses[asked])
+
+    def _can_teach(self, text: Sequence[str]) -> bool:
+        return self._knows_all or language_of(text) in self._teacher.languages
 
     def _imitation(
         self,

@@ -48,14 +48,21 @@ def fit(
     """Train from `out`'s checkpoint if it has one, leaving the best model so far in `out`."""
     network = model.network.to(device)
     tokenizer = model.manifest.sentence_tokenizer(MAX_TRAINING_TOKENS)
-    mixture = Mixture(sources, tokenizer, settings.seed, settings.augment, settings.stray_share)
+    mixture = Mixture(
+        sources,
+        tokenizer,
+        settings.seed,
+        settings.augment,
+        settings.stray_share,
+        settings.paragraph_share,
+    )
     epoch = settings.epoch_documents or mixture.epoch
     total = max(1, round(settings.epochs * epoch))
     learner: Network | Pupil = network
     if settings.teacher:
         taught = load_model(locate_model(settings.teacher), to_run=True)
         teacher = Teacher(taught, MAX_TRAINING_TOKENS, device, settings.teacher_cache)
-        learner = Pupil(network, teacher).to(device)
+        learner = Pupil(network, teacher, model.languages).to(device)
     stepper = Stepper(learner, settings, device)
     identity = _identity(settings, sources, val)
     path = out / CHECKPOINT

@@ -13,7 +13,7 @@ from naon.backends.batching import Batch, group_by_length, pad
 from naon.corpus.passages import Passage
 from naon.text.language import language_of
 from naon.text.tokenizing import SentenceTokenizer, normalise
-from naon.training.augment import Example, augment, restyled
+from naon.training.augment import Example, augment, is_long, restyled, some_paragraphs
 from naon.training.strays import Strays
 
 # Documents are sorted by length within a pool of this many.
@@ -55,12 +55,14 @@ class Mixture:
         seed: int,
         augmented: bool,
         stray_share: float = 0.0,
+        paragraph_share: float = 0.0,
     ) -> None:
         self._sources = sources
         self._tokenizer = tokenizer
         self._seed = seed
         self._augmented = augmented
         self._stray_share = stray_share
+        self._paragraph_share = paragraph_share
         self._strays = [Strays(source.passages) for source in sources]
         self.epoch = sum(len(source.passages) for source in sources)
         self._pool = min(POOL, self.epoch)
@@ -104,10 +106,17 @@ class Mixture:
                 if self._stray_share and rng.random() < self._stray_share:
                     example = self._strays[which].example(index, rng)
                     yield restyled(example, rng) if self._augmented else example
+                elif self._as_paragraphs(passages[index], rng):
+                    yield some_paragraphs(passages[index], rng)
                 elif self._augmented:
                     yield augment(passages, index, rng)
                 else:
                     yield Example(passages[index].sentences)
+
+    def _as_paragraphs(self, passage: Passage, rng: Random) -> bool:
+        # With no share, nothing is drawn, so that older runs resume on the same stream.
+        able = self._paragraph_share > 0 and is_long(passage) and len(passage.paragraphs) > 2
+        return able and rng.random() < self._paragraph_share
 
     def _pool_pieces(self, number: int, documents: int, piece_tokens: int) -> Iterator[MicroBatch]:
         rng = Random(f"{self._seed}/{number}")

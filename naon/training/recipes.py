@@ -114,6 +114,31 @@ LANGUAGE_MIX = {
     "open/acl_anthology": 3.0,
 }
 
+# With a teacher, which reads only English, there is more to learn from it.
+_MORE_ENGLISH = LANGUAGE_MIX | {
+    "open/wikipedia": 8.0,
+    "open/recipes_wikibooks": 9.0,
+    "open/everyday_moral_stories": 10.0,
+    "open/advice_stackexchange": 3.0,
+    "open/wikinews": 4.0,
+    "open/acl_anthology": 6.0,
+    "open/arxiv_cs": 3.0,
+    "open/storybooks": 7.0,
+    "open/fairytaleqa": 2.0,
+    "open/fiction_pd": 3.0,
+    "open/howto_survival": 1.0,
+    "open/howto_gnome": 0.6,
+    "open/recipes_pd": 1.0,
+}
+_ENGLISH_VAL = (
+    "recipes_wikibooks",
+    "everyday_moral_stories",
+    "storybooks",
+    "wikinews",
+    "wikipedia",
+    "acl_anthology",
+)
+
 # The smaller encoders need more of the short stories and abstracts, which are also quick to read.
 _TAUGHT_MIX = WIDE_MIX | {
     "everyday_moral_stories": 18.0,
@@ -126,6 +151,20 @@ _TAUGHT_MIX = WIDE_MIX | {
     "advice_stackexchange": 5.0,
     "acl_anthology": 18.0,
     "arxiv_cs": 16.0,
+}
+
+# Then whole articles and their paragraphs, which they learn most slowly.
+_LONG_MIX = _TAUGHT_MIX | {
+    "recipes_wikibooks": 22.0,
+    "everyday_moral_stories": 11.0,
+    "long_blog_18f": 5.0,
+    "storybooks": 13.0,
+    "fairytaleqa": 4.0,
+    "fiction_pd": 6.0,
+    "long_wikinews": 2.0,
+    "wikipedia": 10.0,
+    "long_wikipedia_core": 26.0,
+    "long_wikipedia_misc": 6.0,
 }
 
 # The last run of `default` and of `fast`. Both draw the same documents, so that with one
@@ -145,7 +184,32 @@ _TAUGHT = replace(
     epochs=1,
 )
 
+_LONG = replace(
+    _TAUGHT,
+    weights=tuple(_LONG_MIX.values()),
+    stray_share=0.2,
+    paragraph_share=0.35,
+    head_lr=2e-4,
+    epoch_documents=8192,
+    seed=1,
+)
+
 _ADAPTED = replace(_PACKAGED, adapter=True, tail_share=0.375, batch_size=8, epochs=1, bits=(8, 8))
+
+_MULTILINGUAL = replace(
+    _ADAPTED,
+    train=tuple(f"{name}/train.jsonl.xz" for name in LANGUAGE_MIX),
+    weights=tuple(LANGUAGE_MIX.values()),
+    val=tuple(
+        f"{name}/val.jsonl.xz"
+        for name in LANGUAGE_MIX
+        if name.startswith("languages/") and "multi_" not in name
+    ),
+    max_val_documents=480,
+    base="google-bert/bert-base-multilingual-cased",
+    lr=6e-5,
+    epoch_documents=3500,
+)
 
 RECIPES = {
     "default": replace(
@@ -167,6 +231,7 @@ RECIPES = {
     ),
     "default-taught": replace(_TAUGHT, base="default", frozen_layers=3, lr=6e-5),
     "fast-taught": replace(_TAUGHT, base="fast", local_layers=1, pooled_layers=2, lr=1.5e-4),
+    "default-long": replace(_LONG, base="default", frozen_layers=2, lr=6e-5),
     "large": replace(
         _ADAPTED,
         train=_TAUGHT.train,
@@ -176,19 +241,21 @@ RECIPES = {
         lr=4e-5,
         epoch_documents=8000,
     ),
-    "multilingual": replace(
-        _ADAPTED,
-        train=tuple(f"{name}/train.jsonl.xz" for name in LANGUAGE_MIX),
-        weights=tuple(LANGUAGE_MIX.values()),
-        val=tuple(
-            f"{name}/val.jsonl.xz"
-            for name in LANGUAGE_MIX
-            if name.startswith("languages/") and "multi_" not in name
-        ),
-        max_val_documents=480,
-        base="google-bert/bert-base-multilingual-cased",
-        lr=6e-5,
-        epoch_documents=3500,
+    "multilingual": _MULTILINGUAL,
+    "multilingual-taught": replace(
+        _MULTILINGUAL,
+        weights=tuple(_MORE_ENGLISH.values()),
+        train=tuple(f"{name}/train.jsonl.xz" for name in _MORE_ENGLISH),
+        val=(*_MULTILINGUAL.val, *(f"open/{name}/val.jsonl.xz" for name in _ENGLISH_VAL)),
+        max_val_documents=880,
+        base="multilingual",
+        teacher="large",
+        stray_share=0.25,
+        paragraph_share=0.1,
+        frozen_layers=4,
+        head_lr=3e-4,
+        epoch_documents=8192,
+        seed=1,
     ),
     # A small, equal budget, on which `naon compare` shows what each part of naon-joint buys.
     "ablation": replace(

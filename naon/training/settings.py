@@ -16,6 +16,7 @@ BEFORE_THEY_EXISTED = {
     "local_layers": 0,
     "pooled_layers": 0,
     "stray_share": 0.0,
+    "paragraph_share": 0.0,
 }
 FROM_THE_BASE = ("tail_share", "local_layers", "pooled_layers")
 """Those of them that are the base's own when they are None."""
@@ -60,6 +61,7 @@ class TrainingSettings:
     train_embeddings: bool = False
     augment: bool = False
     stray_share: float = 0.0
+    paragraph_share: float = 0.0
     int8: bool = False
     seed: int = 0
     bits: tuple[int, int] | None = None
@@ -79,6 +81,7 @@ class TrainingSettings:
             "--decay-share must be from 0 to 1": 0 <= self.decay_share <= 1,
             "--weight-decay can't be negative": self.weight_decay >= 0,
             "--stray-share must be from 0 to below 1": 0 <= self.stray_share < 1,
+            "--paragraph-share must be from 0 to 1": 0 <= self.paragraph_share <= 1,
             "--teacher-cache needs --teacher": self.teacher or not self.teacher_cache,
             "--seed can't be negative": self.seed >= 0,
             "--width must be a multiple of 16": self.width % 16 == 0,
