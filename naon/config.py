@@ -41,6 +41,8 @@ class ModelConfig:
     """How many of a joint encoder's lowest layers read each sentence alone."""
     pooled_layers: int = 0
     """How many of the encoder's top layers read a sentence's tokens merged in small groups."""
+    local_heads: int = 0
+    """In each layer that is neither of those, how many of the last heads stay in their sentence."""
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

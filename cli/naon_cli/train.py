@@ -114,6 +114,13 @@ def command(
             metavar="N", help="Top layers that read tokens merged in groups. Default: the base's."
         ),
     ] = None,
+    local_heads: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="Heads of each other layer that read a sentence alone. Default: the base's.",
+        ),
+    ] = None,
     max_val_documents: Annotated[
         int | None, _setting("max_val_documents", "N", "The sample of --val.")
     ] = None,

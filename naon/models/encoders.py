@@ -8,10 +8,11 @@ sentence_lengths: [documents, sentences], the tokens in each sentence, then zero
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from naon.config import ModelConfig
 from naon.models.attention import masked
-from naon.models.transformer import Transformer
+from naon.models.transformer import Layer, Transformer
 
 
 def token_layout(sentence_lengths: Tensor, tokens: int) -> tuple[Tensor, Tensor]:
@@ -50,10 +51,12 @@ def merge_tokens(
     member = closing | (index < size - 1)
     rows = torch.arange(documents, device=hidden.device)[:, None, None] * tokens
     index = torch.where(closing, size - 1, index).clamp(min=0)
-    picked = hidden.flatten(0, 1)[(rows + (start + index).clamp(max=tokens - 1)).flatten()]
+    picked = (rows + (start + index).clamp(max=tokens - 1)).flatten(0, 1)
     shares = (member / member.sum(dim=2, keepdim=True).clamp(min=1)).to(hidden.dtype)
-    merged = (picked.view(documents, -1, group, width) * shares[:, :, :, None]).sum(dim=2)
-    return merged, sentence, lengths
+    merged = F.embedding_bag(
+        picked, hidden.flatten(0, 1), mode="sum", per_sample_weights=shares.flatten(0, 1)
+    )
+    return merged.view(documents, -1, width), sentence, lengths
 
 
 class SentenceEncoder(nn.Module):
@@ -63,7 +66,7 @@ class SentenceEncoder(nn.Module):
         super().__init__()
         self.depth = config.transformer.layers
         self.heads = config.transformer.heads
-        self.local_layers = self.depth
+        self.local_heads = [self.heads] * self.depth
         self.pooled_layers = config.pooled_layers
         self.transformer = Transformer(config.transformer, config.dropout)
 
@@ -76,10 +79,12 @@ class SentenceEncoder(nn.Module):
         sentence, position = token_layout(sentence_lengths, input_ids.size(1))
         across = self.across(sentence_lengths)
         whole = self.depth - self.pooled_layers
-        hidden = self.transformer(input_ids, position, sentence, across[:whole], self.local_layers)
+        hidden = self.transformer.lower(
+            input_ids, position, sentence, across[:whole], self.local_heads
+        )
         if self.pooled_layers > 0:
             hidden, sentence, sentence_lengths = merge_tokens(hidden, sentence_lengths)
-            hidden = self.transformer.top(hidden, sentence, across[whole:])
+        hidden = self.transformer.upper(hidden, sentence, across[whole:])
         return mean_pool(hidden, sentence, sentence_lengths)
 
 
@@ -91,7 +96,11 @@ class JointEncoder(SentenceEncoder):
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.local_layers = config.local_layers
+        between = self.depth - config.local_layers - self.pooled_layers
+        self.local_heads = [self.heads] * config.local_layers
+        self.local_heads += [config.local_heads] * between + [0] * self.pooled_layers
+        local = torch.arange(self.heads, 0, -1) <= torch.tensor(self.local_heads)[:, None, None]
+        self.register_buffer("local", local, persistent=False)
         self.across_offset = nn.Parameter(torch.full((self.depth, 1, self.heads), -0.5))
         self.across_slope = nn.Parameter(torch.full((self.depth, 1, self.heads), 0.75))
 
@@ -99,5 +108,20 @@ class JointEncoder(SentenceEncoder):
         # The slope keeps a head's own sentence from drowning as the others multiply.
         others = ((sentence_lengths > 0).sum(dim=1) - 1).clamp(min=1)
         across = self.across_offset - self.across_slope * others.log()[None, :, None]
-        local = torch.arange(self.depth, device=across.device) < self.local_layers
-        return across.masked_fill(local[:, None, None], masked())
+        return across.masked_fill(self.local, masked())
+
+    @torch.no_grad()
+    def sort_heads(self) -> None:
+        """Put last the heads that look least at other sentences. No result changes."""
+        across = self.across(torch.ones(1, 9))[:, 0]
+        for depth, layer in enumerate(self.transformer.layers):
+            assert isinstance(layer, Layer)
+            order = across[depth].argsort(descending=True, stable=True)
+            for tensor in (
+                layer.qkv.weight.view(3, self.heads, -1),
+                layer.qkv.bias.view(3, self.heads, -1),
+                layer.out.weight.unflatten(1, [self.heads, -1]),
+                self.across_offset[depth],
+                self.across_slope[depth],
+            ):
+                tensor.copy_(tensor[:, order])

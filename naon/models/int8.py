@@ -69,9 +69,9 @@ class Int8Linear(nn.Module):
         self.dtype = dtype
 
     def codes(self, hidden: Tensor) -> Tensor:
-        scaled = torch.addcmul(self.offset, hidden, self.gain).clamp_(0, 255)
-        # Straight to uint8 takes several times as long.
-        return scaled.to(torch.int16).to(torch.uint8)
+        # int16 holds 128 times the range, and is quicker to clamp. Going straight to uint8 is slow.
+        scaled = torch.addcmul(self.offset, hidden, self.gain).to(torch.int16)
+        return scaled.clamp_(0, 255).to(torch.uint8)
 
     def forward(self, hidden: Tensor) -> Tensor:
         return self.product(self.codes(hidden), self.dtype)

@@ -39,28 +39,43 @@ class Layer(nn.Module):
         self.ffn_norm = nn.LayerNorm(config.width, eps=config.norm_eps)
         self.dropout = nn.Dropout(dropout)
 
-    def _attended(
-        self, hidden: Tensor, sentence: Tensor, across: Tensor, runs: list[int] | None
-    ) -> Tensor:
-        batch, tokens, width = hidden.shape
-        qkv = self.qkv(hidden).view(batch, tokens, 3, self.heads, -1)
-        if runs is not None:
-            return local_attention(qkv, runs).flatten(2)
+    def _jointly(self, qkv: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
         qkv = qkv.permute(2, 0, 3, 1, 4)
         if qkv.is_cpu and (qkv.dtype == torch.bfloat16 or qkv.requires_grad):
             # Only the fused kernels read a strided view as quickly.
             qkv = qkv.contiguous()
         query, key, value = qkv.unbind(0)
-        attended = quick_attention(query, key, value, sentence, across)
-        return attended.transpose(1, 2).reshape(batch, tokens, width)
+        return quick_attention(query, key, value, sentence, across).transpose(1, 2)
 
-    def forward(
-        self, hidden: Tensor, sentence: Tensor, across: Tensor, runs: list[int] | None = None
+    def _attended(
+        self, hidden: Tensor, sentence: Tensor, across: Tensor, runs: list[int] | None, local: int
     ) -> Tensor:
-        """Where `across` masks all other sentences, `runs` may give their lengths, for speed."""
-        attended = self._attended(hidden, sentence, across, runs)
-        hidden = self.attention_norm(hidden + self.dropout(self.out(attended)))
+        qkv = self.qkv(hidden).unflatten(2, [3, self.heads, -1])
+        if runs is None or local == 0:
+            return self._jointly(qkv, sentence, across)
+        if local == self.heads:
+            return local_attention(qkv, runs)
+        joint, alone = qkv.split([self.heads - local, local], dim=3)
+        attended = self._jointly(joint, sentence, across[:, :-local])
+        return torch.cat([attended, local_attention(alone, runs)], dim=2)
+
+    def attend(
+        self,
+        hidden: Tensor,
+        sentence: Tensor,
+        across: Tensor,
+        runs: list[int] | None = None,
+        local: int = 0,
+    ) -> Tensor:
+        """If `across` masks the last `local` heads, `runs` may give the sentences' lengths."""
+        attended = self._attended(hidden, sentence, across, runs, local).flatten(2)
+        return self.attention_norm(hidden + self.dropout(self.out(attended)))
+
+    def feed_forward(self, hidden: Tensor) -> Tensor:
         return self.ffn_norm(hidden + self.dropout(self.ffn(hidden)))
+
+    def forward(self, hidden: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
+        return self.feed_forward(self.attend(hidden, sentence, across))
 
 
 class Transformer(nn.Module):
@@ -72,25 +87,35 @@ class Transformer(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.layers = nn.ModuleList(Layer(config, dropout) for _ in range(config.layers))
 
-    def forward(
-        self, input_ids: Tensor, position: Tensor, sentence: Tensor, across: Tensor, local: int = 0
+    def lower(
+        self,
+        input_ids: Tensor,
+        position: Tensor,
+        sentence: Tensor,
+        across: Tensor,
+        local: list[int],
     ) -> Tensor:
-        """Token vectors, [batch, tokens, width], after as many layers as `across` has.
+        """Token vectors, [batch, tokens, width], after as many attentions as `across` has.
 
         input_ids, position, sentence: [batch, tokens]. across: [layers, batch, heads].
-        See `sentence_attention` for the last two. In the first `local` layers, `across` must mask.
+        See `sentence_attention` for the last two. `local` says how many of each layer's last heads
+        `across` masks.
         """
-        runs = sentence_runs(sentence) if local > 0 else None
+        runs = sentence_runs(sentence) if sum(local) > 0 else None
         hidden = self.dropout(self.norm(self.words(input_ids) + self.positions(position)))
         for depth, layer in enumerate(self.layers):
             if depth < across.size(0):
-                hidden = layer(hidden, sentence, across[depth], runs if depth < local else None)
+                hidden = layer.attend(hidden, sentence, across[depth], runs, local[depth])
+            if depth < across.size(0) - 1:
+                hidden = layer.feed_forward(hidden)
         return hidden
 
-    def top(self, hidden: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
-        """Go on through the last layers, as many as `across` has."""
+    def upper(self, hidden: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
+        """Go on from there to the end, given the remaining layers' `across`."""
         first = len(self.layers) - across.size(0)
         for depth, layer in enumerate(self.layers):
             if depth >= first:
-                hidden = layer(hidden, sentence, across[depth - first])
+                hidden = layer.attend(hidden, sentence, across[depth - first])
+            if depth >= first - 1:
+                hidden = layer.feed_forward(hidden)
         return hidden

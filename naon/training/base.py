@@ -75,8 +75,13 @@ def _configured(config: ModelConfig, settings: TrainingSettings) -> ModelConfig:
         )
     local = config.local_layers if settings.local_layers is None else settings.local_layers
     pooled = config.pooled_layers if settings.pooled_layers is None else settings.pooled_layers
-    if (local or pooled) and find_system(config.system).encoder is not JointEncoder:
-        raise UsageError(f"--local-layers and --pooled-layers aren't for {config.system}")
+    heads = config.local_heads if settings.local_heads is None else settings.local_heads
+    if (local or pooled or heads) and find_system(config.system).encoder is not JointEncoder:
+        raise UsageError(
+            f"--local-layers, --local-heads and --pooled-layers aren't for {config.system}"
+        )
+    if not 0 <= heads < config.transformer.heads:
+        raise UsageError(f"--local-heads must be from 0 to {config.transformer.heads - 1}")
     depth = config.transformer.layers
     counts = (local, pooled, local + pooled, settings.frozen_layers)
     if not all(0 <= count <= depth for count in counts):
@@ -89,6 +94,7 @@ def _configured(config: ModelConfig, settings: TrainingSettings) -> ModelConfig:
         dropout=settings.dropout,
         local_layers=local,
         pooled_layers=pooled,
+        local_heads=heads,
         max_sentence_tokens=tokens,
         tail_share=config.tail_share if settings.tail_share is None else settings.tail_share,
         adapter_rank=(config.adapter_rank or settings.adapter_rank) if settings.adapter else 0,
@@ -105,6 +111,9 @@ def _continued(model: Model, settings: TrainingSettings) -> Model:
     network = Network(_configured(config, settings))
     if not settings.adapter:
         merge_adapters(model.network)
+        encoder = model.network.encoder
+        if isinstance(encoder, JointEncoder) and network.config.local_heads > config.local_heads:
+            encoder.sort_heads()
     # New adapters are all that the base can lack.
     network.load_state_dict(network.state_dict() | model.network.state_dict())
     base = model.base if settings.adapter else None

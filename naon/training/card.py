@@ -131,6 +131,8 @@ def model_card(
         notes.append(
             f"{settings.stray_share:.0%} of the documents were mixed with other texts' sentences."
         )
+    if settings.paragraph_share:
+        notes.append(f"{settings.paragraph_share:.0%} of the long ones were read as paragraphs.")
     if config.adapter_rank:
         notes.append(f"The base stayed frozen, under adapters of rank {config.adapter_rank}.")
     if settings.bits and config.adapter_rank:

@@ -232,6 +232,9 @@ RECIPES = {
     "default-taught": replace(_TAUGHT, base="default", frozen_layers=3, lr=6e-5),
     "fast-taught": replace(_TAUGHT, base="fast", local_layers=1, pooled_layers=2, lr=1.5e-4),
     "default-long": replace(_LONG, base="default", frozen_layers=2, lr=6e-5),
+    "fast-long": replace(
+        _LONG, base="fast", local_heads=8, lr=1.5e-4, head_lr=3e-4, batch_size=16, decay_share=0.2
+    ),
     "large": replace(
         _ADAPTED,
         train=_TAUGHT.train,

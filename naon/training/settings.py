@@ -15,10 +15,11 @@ BEFORE_THEY_EXISTED = {
     "frozen_layers": 0,
     "local_layers": 0,
     "pooled_layers": 0,
+    "local_heads": 0,
     "stray_share": 0.0,
     "paragraph_share": 0.0,
 }
-FROM_THE_BASE = ("tail_share", "local_layers", "pooled_layers")
+FROM_THE_BASE = ("tail_share", "local_layers", "pooled_layers", "local_heads")
 """Those of them that are the base's own when they are None."""
 
 
@@ -48,6 +49,7 @@ class TrainingSettings:
     frozen_layers: int = 0
     local_layers: int | None = None
     pooled_layers: int | None = None
+    local_heads: int | None = None
 
     epochs: float = 3.0
     epoch_documents: int | None = None

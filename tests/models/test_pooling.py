@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 
 from naon import Orderer
 from naon.errors import UsageError
+from naon.models import transformer
+from naon.models.attention import masked
 from naon.models.encoders import merge_tokens
-from naon.storage.folder import load_model
+from naon.storage.folder import load_model, save_model
 from naon.training.base import starting_model
 from naon.training.run import train
 from naon_export.scripting import script
@@ -74,3 +76,43 @@ def test_frozen_layers_stay_as_the_base_has_them(tmp_path, tiny_model):
 def test_more_special_layers_than_the_encoder_has_are_refused(tmp_path, tiny_bert):
     with pytest.raises(UsageError, match="the encoder has 2 layers"):
         starting_model(toy_settings(tmp_path, tiny_bert, local_layers=2, pooled_layers=1))
+
+
+@pytest.fixture
+def uneven(tmp_path, tiny_model):
+    """A model whose first head never leaves its sentence in one layer, nor its last in the next."""
+    model = load_model(tiny_model)
+    with torch.no_grad():
+        model.network.encoder.across_offset[0, 0, 0] = -40.0
+        model.network.encoder.across_offset[1, 0, -1] = -40.0
+    (tmp_path / "uneven").mkdir()
+    save_model(model, tmp_path / "uneven")
+    return tmp_path / "uneven"
+
+
+@torch.no_grad()
+def test_the_heads_made_local_are_those_that_look_least_across(tmp_path, uneven):
+    lengths, width = padded([[30, 9, 70], [5, 4]])
+    ids = torch.randint(30, (2, width))
+    local = starting_model(toy_settings(tmp_path, uneven, local_heads=1)).network.encoder.eval()
+    assert (local.across(lengths)[:, :, -1] == masked()).all()
+    before = load_model(uneven).network.encoder.eval()
+    torch.testing.assert_close(local(ids, lengths), before(ids, lengths), atol=1e-4, rtol=0)
+
+
+@pytest.mark.filterwarnings(r"ignore:.*torch\.jit")
+@torch.no_grad()
+def test_local_heads_give_the_same_by_sentence_as_by_mask(tmp_path, tiny_model, monkeypatch):
+    settings = toy_settings(tmp_path, tiny_model, local_heads=1, pooled_layers=1)
+    encoder = starting_model(settings).network.encoder.eval()
+    lengths, width = padded([[30, 9, 70], [5, 4]], spare=3)
+    ids = torch.randint(30, (2, width))
+    by_sentence = script(encoder)(ids, lengths)
+    monkeypatch.setattr(transformer, "sentence_runs", lambda sentence: None)
+    torch.testing.assert_close(by_sentence, encoder(ids, lengths), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("heads", [-1, 99])
+def test_local_heads_must_leave_one_that_looks_across(tmp_path, tiny_bert, heads):
+    with pytest.raises(UsageError, match="--local-heads must be from 0 to"):
+        starting_model(toy_settings(tmp_path, tiny_bert, local_heads=heads))

@@ -54,12 +54,15 @@ def assert_same(found, expected):
         ("bart", {"scale_embedding": True, "activation_function": "relu"}),
     ],
 )
-def test_our_transformer_gives_transformers_outputs(tmp_path, kind, changes):
+@pytest.mark.parametrize("lower", [0, 1, 2])
+def test_our_transformer_gives_transformers_outputs(tmp_path, kind, changes, lower):
     theirs = checkpoint(tmp_path, kind, **changes)
     pretrained = load_pretrained(str(tmp_path))
     ours = Transformer(pretrained.config).eval()
     ours.load_state_dict(pretrained.weights)
-    found = ours(INPUT_IDS, torch.arange(9)[None], PRESENT.long() - 1, torch.zeros(2, 2, 2))
+    sentence, across = PRESENT.long() - 1, torch.zeros(2, 2, 2)
+    hidden = ours.lower(INPUT_IDS, torch.arange(9)[None], sentence, across[:lower], [0, 0])
+    found = ours.upper(hidden, sentence, across[lower:])
     encoder = theirs.encoder if kind == "bart" else theirs
     expected = encoder(INPUT_IDS, attention_mask=PRESENT.long()).last_hidden_state
     assert_same(found[PRESENT], expected[PRESENT])

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from naon import NaonError
+from naon.backends.batching import pad
 from naon.storage.folder import load_model
 from naon.training import distilling
 from naon.training.run import train
@@ -37,3 +38,28 @@ def test_a_cached_answer_is_the_teachers_own_and_is_not_asked_for_again(tmp_path
     second = teacher(str(tmp_path))
     second._run = None
     torch.testing.assert_close(second.read(documents, 8), expected)
+
+
+# Model-written.
+ENGLISH = ["Ann baked a cake for her brother on his birthday.", "He came home far too late for it."]
+GERMAN = ["Anna hat einen Kuchen für ihren Bruder gebacken.", "Er kam aber viel zu spät."]
+TOO_SHORT_TO_TELL = ["Ja.", "No."]
+
+
+@pytest.mark.parametrize(
+    ("known", "trained", "asked"),
+    [
+        (("en",), ("de", "en"), [ENGLISH]),
+        (("en",), ("en",), [GERMAN, ENGLISH, TOO_SHORT_TO_TELL]),
+        ((), ("de", "en"), [GERMAN, ENGLISH, TOO_SHORT_TO_TELL]),
+    ],
+)
+def test_a_teacher_is_asked_only_about_its_own_languages(tiny_model, known, trained, asked):
+    model, texts = load_model(tiny_model), [GERMAN, ENGLISH, TOO_SHORT_TO_TELL]
+    teacher = distilling.Teacher(replace(model, languages=known), 2048, torch.device("cpu"))
+    batch = pad(model.manifest.sentence_tokenizer().encode(texts))
+    ids, lengths = torch.from_numpy(batch.input_ids), torch.from_numpy(batch.sentence_lengths)
+    inputs = ids, lengths, (lengths > 0).long()
+    taught = distilling.Pupil(model.network.eval(), teacher, trained).loss(*inputs, texts)
+    changed = ~torch.isclose(taught, model.network.loss(*inputs))
+    assert changed.tolist() == [text in asked for text in texts]

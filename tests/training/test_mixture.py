@@ -70,3 +70,13 @@ def test_a_whole_document_is_read_whole_in_windows_and_by_paragraph_but_never_jo
     assert passages[0].sentences in unspliced
     assert ["0:06", "0:07", "0:08", "0:09", "0:10"] in unspliced
     assert any(units[:2] == ["0:03 0:04 0:05", "0:06 0:07 0:08"] for units in unspliced)
+
+
+def test_paragraph_share_reads_that_share_of_long_documents_as_paragraphs(tokenizer):
+    long, short = (Passage("", ["a"] * n, tuple(range(0, n, 3))) for n in (30, 12))
+    sources = [WeightedPassages([passage] * 200, 1) for passage in (long, short)]
+    found = shapes(Mixture(sources, tokenizer, 0, augmented=False, paragraph_share=0.25), 400)
+    counts = Counter(map(len, found))
+    assert counts[12] == 200
+    assert 135 < counts[30] < 165
+    assert {shape for shape in found if len(shape) < 12} == {(5,) * n for n in range(3, 7)}
