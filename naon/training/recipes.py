@@ -5,23 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from naon.errors import UsageError
+from naon.training.mixes import (
+    ENGLISH_VAL,
+    LANGUAGE_MIX,
+    LONG_MIX,
+    OPEN_MIX,
+    TAUGHT_LANGUAGE_MIX,
+    TAUGHT_MIX,
+    WIDE_MIX,
+    WIDE_VAL,
+)
 from naon.training.paper_recipes import PAPER_RECIPES
 from naon.training.settings import TrainingSettings
-
-# Shares of the documents drawn, for `default` and for `fast`. Narrative is scarce and hardest to
-# order, so it is repeated, and more so where a teacher's targets keep it from being memorised.
-OPEN_MIX = {
-    "wikipedia": (36.0, 22.0),
-    "fiction_pd": (23.0, 22.0),
-    "storybooks": (8.0, 25.0),
-    "fairytaleqa": (8.0, 10.0),
-    "acl_anthology": (8.0, 7.0),
-    "openstax": (7.0, 4.0),
-    "arxiv_cs": (4.0, 4.0),
-    "wikinews": (3.0, 3.0),
-    "medquad": (2.0, 2.0),
-    "arxiv_astro": (1.0, 1.0),
-}
 
 _PACKAGED = TrainingSettings(
     train=tuple(f"open/{name}/train.jsonl.xz" for name in OPEN_MIX),
@@ -39,141 +34,13 @@ _PACKAGED = TrainingSettings(
     bits=(6, 4),
 )
 
-# Shares of the documents drawn for `large`. Its encoder needs few of each kind, so it gets many.
-WIDE_MIX = {
-    "recipes_wikibooks": 12.0,
-    "recipes_pd": 1.3,
-    "howto_lab_protocols": 0.8,
-    "howto_survival": 1.2,
-    "howto_gnome": 0.6,
-    "everyday_moral_stories": 8.0,
-    "everyday_gsm8k": 3.0,
-    "advice_stackexchange": 4.0,
-    "long_blog_18f": 3.0,
-    "storybooks": 6.0,
-    "long_storybooks": 2.0,
-    "fairytaleqa": 2.0,
-    "fiction_pd": 4.0,
-    "long_memoir_fiction": 4.0,
-    "long_tales_letters": 0.8,
-    "plots_squality": 3.0,
-    "plots_wikipedia": 1.8,
-    "wikinews": 5.0,
-    "long_wikinews": 1.0,
-    "wikipedia": 9.0,
-    "long_wikipedia_core": 9.0,
-    "long_wikipedia_misc": 3.0,
-    "openstax": 2.0,
-    "long_openstax": 1.5,
-    "medquad": 1.0,
-    "acl_anthology": 6.0,
-    "arxiv_cs": 4.0,
-}
-# advice_stackexchange and recipes_pd are left out, so that they can test the calibration.
-_WIDE_VAL = (
-    "recipes_wikibooks",
-    "howto_survival",
-    "everyday_moral_stories",
-    "long_blog_18f",
-    "storybooks",
-    "fiction_pd",
-    "wikinews",
-    "wikipedia",
-    "openstax",
-    "acl_anthology",
-)
-
-# Shares of the documents drawn for `multilingual`. English brings the kinds of text that the other
-# languages lack, and the encoder carries them over.
-LANGUAGE_MIX = {
-    "languages/ar_wikipedia": 4.0,
-    "languages/de_wikipedia": 5.0,
-    "languages/es_wikipedia": 6.0,
-    "languages/fr_wikipedia": 5.0,
-    "languages/hi_wikipedia": 2.0,
-    "languages/ja_wikipedia": 6.0,
-    "languages/ko_wikipedia": 4.0,
-    "languages/ru_wikipedia": 2.5,
-    "languages/vi_wikipedia": 4.0,
-    "languages/zh_wikipedia": 6.0,
-    "languages/de_klexikon": 5.0,
-    "languages/it_wikinews": 4.0,
-    "languages/ru_wikinews": 4.0,
-    "languages/pt_faquad": 0.8,
-    "languages/de_recipes": 1.6,
-    "languages/zh_recipes": 1.6,
-    "languages/multi_guides": 3.0,
-    "languages/multi_storybooks": 7.0,
-    "open/wikipedia": 7.0,
-    "open/recipes_wikibooks": 6.0,
-    "open/everyday_moral_stories": 3.0,
-    "open/advice_stackexchange": 2.0,
-    "open/long_memoir_fiction": 2.0,
-    "open/long_wikipedia_misc": 2.5,
-    "open/wikinews": 3.0,
-    "open/acl_anthology": 3.0,
-}
-
-# With a teacher, which reads only English, there is more to learn from it.
-_MORE_ENGLISH = LANGUAGE_MIX | {
-    "open/wikipedia": 8.0,
-    "open/recipes_wikibooks": 9.0,
-    "open/everyday_moral_stories": 10.0,
-    "open/advice_stackexchange": 3.0,
-    "open/wikinews": 4.0,
-    "open/acl_anthology": 6.0,
-    "open/arxiv_cs": 3.0,
-    "open/storybooks": 7.0,
-    "open/fairytaleqa": 2.0,
-    "open/fiction_pd": 3.0,
-    "open/howto_survival": 1.0,
-    "open/howto_gnome": 0.6,
-    "open/recipes_pd": 1.0,
-}
-_ENGLISH_VAL = (
-    "recipes_wikibooks",
-    "everyday_moral_stories",
-    "storybooks",
-    "wikinews",
-    "wikipedia",
-    "acl_anthology",
-)
-
-# The smaller encoders need more of the short stories and abstracts, which are also quick to read.
-_TAUGHT_MIX = WIDE_MIX | {
-    "everyday_moral_stories": 18.0,
-    "storybooks": 20.0,
-    "fairytaleqa": 7.0,
-    "fiction_pd": 10.0,
-    "wikinews": 8.0,
-    "wikipedia": 17.0,
-    "recipes_wikibooks": 16.0,
-    "advice_stackexchange": 5.0,
-    "acl_anthology": 18.0,
-    "arxiv_cs": 16.0,
-}
-
-# Then whole articles and their paragraphs, which they learn most slowly.
-_LONG_MIX = _TAUGHT_MIX | {
-    "recipes_wikibooks": 22.0,
-    "everyday_moral_stories": 11.0,
-    "long_blog_18f": 5.0,
-    "storybooks": 13.0,
-    "fairytaleqa": 4.0,
-    "fiction_pd": 6.0,
-    "long_wikinews": 2.0,
-    "wikipedia": 10.0,
-    "long_wikipedia_core": 26.0,
-    "long_wikipedia_misc": 6.0,
-}
-
-# The last run of `default` and of `fast`. Both draw the same documents, so that with one
+# In their later runs, `default` and `fast` draw the same documents, so that with one
 # `--teacher-cache` the teacher reads each once.
 _TAUGHT = replace(
     _PACKAGED,
     train=tuple(f"open/{name}/train.jsonl.xz" for name in WIDE_MIX),
-    weights=tuple(_TAUGHT_MIX.values()),
-    val=(*(f"open/{name}/val.jsonl.xz" for name in _WIDE_VAL), *_PACKAGED.val[-3:]),
+    weights=tuple(TAUGHT_MIX.values()),
+    val=(*(f"open/{name}/val.jsonl.xz" for name in WIDE_VAL), *_PACKAGED.val[-3:]),
     teacher="large",
     tail_share=0.375,
     stray_share=0.3,
@@ -186,7 +53,7 @@ _TAUGHT = replace(
 
 _LONG = replace(
     _TAUGHT,
-    weights=tuple(_LONG_MIX.values()),
+    weights=tuple(LONG_MIX.values()),
     stray_share=0.2,
     paragraph_share=0.35,
     head_lr=2e-4,
@@ -235,6 +102,9 @@ RECIPES = {
     "fast-long": replace(
         _LONG, base="fast", local_heads=8, lr=1.5e-4, head_lr=3e-4, batch_size=16, decay_share=0.2
     ),
+    "fast-last": replace(
+        _TAUGHT, base="fast", lr=1.2e-4, batch_size=16, decay_share=0.9, epoch_documents=12_288
+    ),
     "large": replace(
         _ADAPTED,
         train=_TAUGHT.train,
@@ -247,9 +117,9 @@ RECIPES = {
     "multilingual": _MULTILINGUAL,
     "multilingual-taught": replace(
         _MULTILINGUAL,
-        weights=tuple(_MORE_ENGLISH.values()),
-        train=tuple(f"{name}/train.jsonl.xz" for name in _MORE_ENGLISH),
-        val=(*_MULTILINGUAL.val, *(f"open/{name}/val.jsonl.xz" for name in _ENGLISH_VAL)),
+        weights=tuple(TAUGHT_LANGUAGE_MIX.values()),
+        train=tuple(f"{name}/train.jsonl.xz" for name in TAUGHT_LANGUAGE_MIX),
+        val=(*_MULTILINGUAL.val, *(f"open/{name}/val.jsonl.xz" for name in ENGLISH_VAL)),
         max_val_documents=880,
         base="multilingual",
         teacher="large",
