@@ -45,7 +45,8 @@ def test_a_users_own_folder_keeps_a_name_that_the_package_took_later(
 def test_each_trains_on_the_open_corpora_alone_and_its_card_credits_them(name):
     card = (PACKAGED / name / "README.md").read_text(encoding="utf-8")
     assert RECIPES[name].base in card
-    for file in RECIPES[name].train + RECIPES.get(f"{name}-taught", RECIPES[name]).train:
+    stages = [recipe for key, recipe in RECIPES.items() if key.split("-")[0] == name]
+    for file in {file for recipe in stages for file in recipe.train}:
         assert file.startswith(("open/", "languages/"))
         (row,) = (line for line in card.splitlines() if file in line)
         assert row.split("|")[4].strip()

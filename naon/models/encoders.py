@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from naon.config import ModelConfig
 from naon.models.attention import masked
-from naon.models.transformer import Layer, Transformer
+from naon.models.transformer import Transformer
 
 
 def token_layout(sentence_lengths: Tensor, tokens: int) -> tuple[Tensor, Tensor]:
@@ -94,6 +94,8 @@ class JointEncoder(SentenceEncoder):
     Positions restart in each sentence, so nothing tells the model the input order.
     """
 
+    local: Tensor
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         between = self.depth - config.local_layers - self.pooled_layers
@@ -115,7 +117,6 @@ class JointEncoder(SentenceEncoder):
         """Put last the heads that look least at other sentences. No result changes."""
         across = self.across(torch.ones(1, 9))[:, 0]
         for depth, layer in enumerate(self.transformer.layers):
-            assert isinstance(layer, Layer)
             order = across[depth].argsort(descending=True, stable=True)
             for tensor in (
                 layer.qkv.weight.view(3, self.heads, -1),

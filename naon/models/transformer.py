@@ -1,6 +1,7 @@
 """One scriptable Transformer encoder, which takes BERT, RoBERTa and BART weights."""
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -85,7 +86,8 @@ class Transformer(nn.Module):
         self.positions = nn.Embedding(config.max_positions, config.width)
         self.norm = nn.LayerNorm(config.width, eps=config.norm_eps)
         self.dropout = nn.Dropout(dropout)
-        self.layers = nn.ModuleList(Layer(config, dropout) for _ in range(config.layers))
+        layers = nn.ModuleList(Layer(config, dropout) for _ in range(config.layers))
+        self.layers = cast("list[Layer]", layers)
 
     def lower(
         self,

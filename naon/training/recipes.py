@@ -61,9 +61,6 @@ _LONG = replace(
     seed=1,
 )
 
-# The taught run's documents again, which wins back what the long run cost on stories.
-_LAST = replace(_TAUGHT, batch_size=16, decay_share=0.9)
-
 _ADAPTED = replace(_PACKAGED, adapter=True, tail_share=0.375, batch_size=8, epochs=1, bits=(8, 8))
 
 _MULTILINGUAL = replace(
@@ -105,10 +102,9 @@ RECIPES = {
     "fast-long": replace(
         _LONG, base="fast", local_heads=8, lr=1.5e-4, head_lr=3e-4, batch_size=16, decay_share=0.2
     ),
-    "default-last": replace(
-        _LAST, base="default", frozen_layers=2, lr=4e-5, head_lr=1.5e-4, epoch_documents=8192
+    "fast-last": replace(
+        _TAUGHT, base="fast", lr=1.2e-4, batch_size=16, decay_share=0.9, epoch_documents=12_288
     ),
-    "fast-last": replace(_LAST, base="fast", lr=1.2e-4, epoch_documents=12_288),
     "large": replace(
         _ADAPTED,
         train=_TAUGHT.train,
