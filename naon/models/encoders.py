@@ -94,15 +94,11 @@ class JointEncoder(SentenceEncoder):
     Positions restart in each sentence, so nothing tells the model the input order.
     """
 
-    local: Tensor
-
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
         between = self.depth - config.local_layers - self.pooled_layers
         self.local_heads = [self.heads] * config.local_layers
         self.local_heads += [config.local_heads] * between + [0] * self.pooled_layers
-        local = torch.arange(self.heads, 0, -1) <= torch.tensor(self.local_heads)[:, None, None]
-        self.register_buffer("local", local, persistent=False)
         self.across_offset = nn.Parameter(torch.full((self.depth, 1, self.heads), -0.5))
         self.across_slope = nn.Parameter(torch.full((self.depth, 1, self.heads), 0.75))
 
@@ -110,7 +106,10 @@ class JointEncoder(SentenceEncoder):
         # The slope keeps a head's own sentence from drowning as the others multiply.
         others = ((sentence_lengths > 0).sum(dim=1) - 1).clamp(min=1)
         across = self.across_offset - self.across_slope * others.log()[None, :, None]
-        return across.masked_fill(self.local, masked())
+        for depth, local in enumerate(self.local_heads):
+            if local > 0:
+                across[depth, :, -local:].fill_(masked())
+        return across
 
     @torch.no_grad()
     def sort_heads(self) -> None:

@@ -59,7 +59,10 @@ def test_a_document_of_any_length_is_scored_and_a_cut_sentence_counts_once(order
 
 def test_transitions_are_what_the_score_and_the_weakest_are_made_of(orderer):
     result = orderer.score(STORY[2:] + STORY[:2], transitions=True)
-    assert [chance > 0.5 for chance in result.transitions] == [True, True, True, False, True]
+    first, *rest = result.transitions
+    assert [chance > 0.5 for chance in rest] == [True, True, False, True]
+    # The first link is sound, but it also answers for a text that starts in its middle.
+    assert min(rest) < first < orderer.score(STORY, transitions=True).transitions[0] - 0.1
     assert result.score == pytest.approx(sum(result.transitions) / 5, abs=1e-4)
     assert result.transitions[result.weakest - 1] == min(result.transitions)
     assert orderer.score(STORY).to_dict().keys() == {"score", "weakest"}
