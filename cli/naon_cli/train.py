@@ -118,7 +118,7 @@ def command(
         int | None,
         Option(
             metavar="N",
-            help="Heads of each other layer that read a sentence alone. Default: the base's.",
+            help="Heads that read each sentence alone, in the layers between. Default: the base's.",
         ),
     ] = None,
     max_val_documents: Annotated[

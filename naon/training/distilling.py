@@ -96,7 +96,7 @@ class Pupil(nn.Module):
     `languages` are those that it is trained on.
     """
 
-    def __init__(self, network: Network, teacher: Teacher, languages: Collection[str] = ()) -> None:
+    def __init__(self, network: Network, teacher: Teacher, languages: Collection[str]) -> None:
         super().__init__()
         _check(network.config.system, "the model to train")
         self.encoder = network.encoder
