@@ -15,7 +15,27 @@ def quick_attention(
         attended = _bf16_attention(query, key, value, sentence, across)
         if attended is not None:
             return attended
+    cached = 1 << 15 <= query.size(1) * query.size(2) * query.size(2) <= 1 << 19
+    if cached and query.is_cpu and query.dtype == torch.float32 and not torch.is_grad_enabled():
+        return _cached_attention(query, key, value, sentence, across)
     return _tiled_attention(query, key, value, sentence, across)
+
+
+def _cached_attention(
+    query: Tensor, key: Tensor, value: Tensor, sentence: Tensor, across: Tensor
+) -> Tensor:
+    """A document at a time, where its logits fit a CPU's cache and are worth a few calls.
+
+    A sentence's tokens share one row of the bias, and the logits are added to copies of it.
+    """
+    slots = torch.arange(int(sentence.max()) + 1)
+    rows = (slots[:, None] != sentence[:, None, None, :]) * outside_bias(sentence, across)
+    own, scale = sentence.clamp(min=0), query.size(3) ** -0.5
+    parts = []
+    for k in range(query.size(0)):
+        logits = rows[k].index_select(1, own[k]).baddbmm_(query[k], key[k].mT, alpha=scale)
+        parts.append(torch.bmm(logits.softmax(dim=2), value[k]).transpose(0, 1))
+    return torch.stack(parts).transpose(1, 2)
 
 
 def _tile(query: Tensor) -> tuple[int, int, int]:

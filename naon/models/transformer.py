@@ -27,6 +27,13 @@ class FeedForward(nn.Module):
         return self.down(self.activation(self.up(hidden)))
 
 
+def _added(change: Tensor, hidden: Tensor) -> Tensor:
+    """Their sum, in `change`'s memory where that loses nothing."""
+    if change.requires_grad or change.dtype != hidden.dtype:
+        return hidden + change
+    return change.add_(hidden)
+
+
 class Layer(nn.Module):
     """A post-norm block, as in BERT."""
 
@@ -70,10 +77,10 @@ class Layer(nn.Module):
     ) -> Tensor:
         """If `across` masks the last `local` heads, `runs` may give the sentences' lengths."""
         attended = self._attended(hidden, sentence, across, runs, local).flatten(2)
-        return self.attention_norm(hidden + self.dropout(self.out(attended)))
+        return self.attention_norm(_added(self.dropout(self.out(attended)), hidden))
 
     def feed_forward(self, hidden: Tensor) -> Tensor:
-        return self.ffn_norm(hidden + self.dropout(self.ffn(hidden)))
+        return self.ffn_norm(_added(self.dropout(self.ffn(hidden)), hidden))
 
     def forward(self, hidden: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
         return self.feed_forward(self.attend(hidden, sentence, across))

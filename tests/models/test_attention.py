@@ -19,6 +19,7 @@ def by_definition(query, key, value, sentence, across):
     ("dtype", "tokens", "scale", "tolerance"),
     [
         pytest.param(torch.float32, 40, 1, 1e-5, id="fp32"),
+        pytest.param(torch.float32, 200, 1, 1e-5, id="a document at a time"),
         pytest.param(torch.float32, 2100, 1, 1e-5, id="tiles of heads and queries"),
         pytest.param(torch.float32, 1500, 1, 1e-5, id="tiles of queries"),
         pytest.param(torch.bfloat16, 40, 1, 0.05, id="bf16"),
