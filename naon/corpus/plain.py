@@ -100,7 +100,9 @@ def read_lines(lines: Lines, origin: Origin, separator: str | None) -> Iterator[
         fields: dict[str, object] = {"text": text}
         if separator is not None:
             fields = {"sentences": [part.strip() for part in text.split(separator) if part.strip()]}
-        yield _record(origin, line, text, source, fields)
+        record = _record(origin, line, text, source, fields)
+        record.line_ends = 1
+        yield record
 
 
 def read_paragraphs(lines: Lines, origin: Origin, whole: bool) -> Iterator[Record]:

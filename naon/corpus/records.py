@@ -34,6 +34,10 @@ class Record:
     markdown: bool = False
     source: str | None = None
     """For a text file, the document's lines as they came, with the blank ones around them."""
+    line_ends: int = 2
+    """In a text file, how many line ends part it from a next document."""
+    gap: str | None = None
+    """For a file's first record, what parts it from the file before, if both go to one text."""
 
     @property
     def size(self) -> int:

@@ -16,11 +16,13 @@ from naon.errors import NaonError
 from naon.jobs import samples
 from naon.jobs.annotating import Outcome, annotate, given_sentences
 from naon.jobs.formats import format_for, is_parquet, may_hold_surrogates, refuse_surrogates
+from naon.jobs.hints import hints
 from naon.jobs.job import Job
 from naon.jobs.planning import Piece
 from naon.jobs.sinks import START, GrowingFile, Parts, Show, Sink, Stream
 from naon.jobs.state import Checkpoint, State, cannot_resume, load_state, locked
 from naon.jobs.tally import Meter, Tally
+from naon.jobs.text_output import gap_after
 from naon.results import Score
 from naon.text.language import language_of
 
@@ -35,9 +37,13 @@ _LANGUAGE_FIRST, _LANGUAGE_EVERY = 50, 101
 
 def read_sources(piece: Piece, job: Job, meter: Meter, damaged: list[str]) -> Iterator[Record]:
     """All the records of a piece's files. One that breaks off is noted, and the next is read."""
+    last = None
     for source in piece.sources:
         try:
-            yield from read_records(source, job.reading, meter.advance)
+            for number, record in enumerate(read_records(source, job.reading, meter.advance)):
+                if last and not number:
+                    record.gap = gap_after(last)
+                yield (last := record)
         except DamagedFile as damage:
             damaged.append(str(damage))
 
@@ -179,11 +185,8 @@ class _Writer:
             destination = None if job.on_error == "skip" else 0
         else:
             tally.truncated += outcome.added.get("truncated", 0)
-            if job.sentence and tally.documents and record.source and record.line > 1:
-                self._meter.warn(
-                    "--sentence goes into each paragraph of a text file; to insert it once, "
-                    "add --format document"
-                )
+            for hint in hints(outcome, job, first=not tally.documents):
+                self._meter.warn(hint)
             tally.changed += bool(outcome.added.get("moves"))
             if tally.documents < _LANGUAGE_FIRST or not tally.documents % _LANGUAGE_EVERY:
                 self._vote(record.document)

@@ -99,7 +99,8 @@ def _plan_file(job: Job, piece: Piece, warn: Callable[[str], None]) -> JobPlan:
             raise UsageError(f"--to text can't write {path}; name it .txt or .md")
         if kind in ("csv", "tsv") or (kind == "parquet" and codec_for(path)):
             raise UsageError(f"can't write {path}; name it .jsonl, .jsonl.gz or .parquet")
-        if job.to != "text" and format_suffix(path) in MARKDOWN:
+        as_text = kind == "text" or format_suffix(path) in MARKDOWN
+        if as_text and job.to != "text" and "sentences" in job.result_keys:
             warn(f"{path} will hold JSON; for the text itself, add --to text")
     state = None
     if piece.output in piece.targets:

@@ -3,8 +3,9 @@
 import re
 from itertools import chain, repeat
 
-from naon.corpus.lines import encoded
+from naon.corpus.lines import BOM, encoded
 from naon.corpus.plain import EOS
+from naon.corpus.records import Record
 from naon.jobs.annotating import Outcome
 
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -31,11 +32,22 @@ def as_text(outcome: Outcome) -> str:
 
 
 def text_bytes(outcome: Outcome) -> bytes:
-    text = as_text(outcome)
+    text, gap = as_text(outcome), outcome.record.gap
+    if gap is not None:
+        text = gap + text.removeprefix(BOM)
     if outcome.record.source is None:
         return text.encode(errors="backslashreplace")
     # A file's undecodable bytes go back as they came.
     return encoded(text)
+
+
+def gap_after(last: Record) -> str:
+    """The line ends that a file's last record lacks, for another file's text to follow it."""
+    if last.source is None:
+        return ""
+    found = _LINE_END.search(last.source)
+    ends = _LINE_END.findall(last.source, len(last.source.rstrip()))
+    return (found[0] if found else "\n") * (last.line_ends - len(ends))
 
 
 def _in_place(new: str, old: list[str], source: str) -> str:

@@ -130,3 +130,51 @@ def test_a_text_file_takes_a_sentence_once_if_it_is_one_document(naon):
     assert "add --format document" in naon("insert in.txt --sentence", B).stderr
     once = naon("insert in.txt --format document --to text --sentence", B)
     assert once.out == f"{A} {B} {C}\n\n{D}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "ending", "between"),
+    [
+        ("a.txt", "", "", "\n\n"),
+        ("a.txt", "", "\n", "\n\n"),
+        ("a.txt", "", "\r\n", "\r\n\r\n"),
+        ("a.txt", "", "\n\n\n", "\n\n\n"),
+        ("a.md", "", "\n", "\n\n"),
+        ("a.txt", "--format lines", "", "\n"),
+        ("a.txt", "--format lines", "\n", "\n"),
+    ],
+)
+def test_text_files_that_share_an_output_stay_apart(naon, name, flags, ending, between):
+    Path(name).write_bytes(f"{B} {A}{ending}".encode())
+    Path("b.txt").write_bytes(f"\ufeff{D} {C}".encode())
+    assert naon(f"order {name} b.txt --to text {flags}").out == f"{A} {B}{between}{C} {D}"
+
+
+def test_a_numbered_list_in_plain_text_gets_one_hint(naon):
+    Path("steps.txt").write_text(f"1. {B}\n2. {A}\n\n1) {D}\n2) {C}\n")
+    Path("prose.txt").write_text(f"{B}\n1. {A}\n")
+    hint = "add --format markdown"
+    assert (
+        naon("order steps.txt").stderr.count(hint)
+        == naon("repair steps.txt").stderr.count(hint)
+        == 1
+    )
+    for line in ("order steps.txt --format markdown", "score steps.txt", "order prose.txt"):
+        assert hint not in naon(line).stderr
+
+
+@pytest.mark.parametrize("output", ["out.txt", "out.md"])
+def test_json_in_a_file_named_as_text_gets_a_hint(naon, output):
+    write({"sentences": [B, A]})
+    assert f"{output} will hold JSON" in naon(f"repair in.jsonl -o {output}").stderr
+    assert "JSON" not in naon(f"repair in.jsonl -o {output} --to text --overwrite").stderr
+
+
+def test_text_output_warns_of_a_foreign_document_among_others(naon):
+    german = "Anna hat einen Kuchen für ihren Bruder gebacken. Er kam aber viel zu spät."
+    english = {"text": "She ate all of it that evening. Ann baked a pie for her brother."}
+    hint = "the model wasn't trained on"
+    write(english, english)
+    assert hint not in naon("order in.jsonl --to text --model fast").stderr
+    write(english, {"text": german}, english)
+    assert hint in naon("order in.jsonl --to text --model fast").stderr
