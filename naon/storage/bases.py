@@ -65,16 +65,20 @@ class Base:
         return file
 
     def _fetch(self) -> dict[str, Tensor]:
+        from huggingface_hub import constants
+
         logging.getLogger("naon").warning(
             "this model builds on %s; fetching it once, for %s", self.hub_id, cache_folder()
         )
         try:
             weights = load_pretrained(self.hub_id).weights
         except NaonError as error:
+            offline = constants.HF_HUB_OFFLINE
+            cause = "HF_HUB_OFFLINE is set" if offline else "the Hugging Face Hub didn't give it"
             raise NaonError(
-                f"this model builds on {self.hub_id}, and the Hugging Face Hub didn't give it; "
+                f"this model builds on {self.hub_id}, and {cause}; "
                 f"run the model once on a machine with a network, and copy that machine's "
-                f"{cache_folder()} here"
+                f"~/.cache/naon to {cache_folder()}"
             ) from error
         if Base.of(self.hub_id, weights) != self:
             raise NaonError(

@@ -97,6 +97,13 @@ def test_offline_it_says_what_to_fetch(adapted, hub, tmp_path):
         Orderer.from_pretrained(adapted)
 
 
+def test_offline_mode_is_named_as_the_cause(adapted, hub, tmp_path, monkeypatch):
+    hub.folder = tmp_path / "offline"
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(NaonError, match="HF_HUB_OFFLINE is set"):
+        Orderer.from_pretrained(adapted)
+
+
 def test_a_base_that_changed_on_the_hub_is_refused_and_not_kept(adapted, hub, tmp_path):
     hub.folder = shutil.copytree(hub.folder, tmp_path / "changed")
     weights = load_file(hub.folder / "model.safetensors")
