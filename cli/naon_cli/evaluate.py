@@ -105,7 +105,7 @@ def command(
         Option(metavar="F", help="Where replies are kept. Default: ~/.cache/naon/llm.sqlite."),
     ] = None,
 ) -> None:
-    """Measure how well shuffled documents are ordered, or how well another task is done."""
+    """Measure a model on documents in their true order."""
     from naon.evaluation.editing import edit_table
     from naon.evaluation.job import Evaluation, evaluate, evaluate_edits, evaluate_score
     from naon.evaluation.judgements import Judgements

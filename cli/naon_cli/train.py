@@ -34,6 +34,14 @@ def command(
     val: Annotated[
         list[str] | None, Option(metavar="F...", help="Files for early stopping and calibration.")
     ] = None,
+    base: Annotated[
+        str | None,
+        Option(
+            metavar="B",
+            help="What to start from. To fine-tune, give a NAON model, such as default. For a new "
+            "model, give a BERT, RoBERTa or BART checkpoint, or leave it to --system.",
+        ),
+    ] = None,
     weights: Annotated[
         list[float] | None,
         Option("--weight", metavar="W...", help="Each --train file's share. Default: its size."),
@@ -45,14 +53,6 @@ def command(
     system: Annotated[
         str | None, Option(metavar="NAME", help="See docs/systems.md. Default: naon-joint.")
     ] = None,
-    base: Annotated[
-        str | None,
-        Option(
-            metavar="B",
-            help="A packaged or other NAON model, to fine-tune; or a BERT, RoBERTa or BART "
-            "checkpoint, by hub id or folder. Default: the system's own.",
-        ),
-    ] = None,
     teacher: Annotated[
         str | None, Option(metavar="M", help="A better model to learn from, such as default.")
     ] = None,
@@ -60,7 +60,7 @@ def command(
         str | None, Option(metavar="DIR", help="Keep the teacher's answers here, for other runs.")
     ] = None,
     recipe: Annotated[
-        str | None, Option(metavar="NAME", help="Named settings; other options override them.")
+        str | None, Option(metavar="NAME", help="Named settings; see docs/training.md.")
     ] = None,
     corpora: Annotated[
         Path | None, Option(metavar="DIR", help="The folder that holds the recipe's data.")
@@ -73,14 +73,22 @@ def command(
         int | None, _setting("patience", "N", "Stop after this many epochs without a better τ.")
     ] = None,
     batch_size: Annotated[int | None, _setting("batch_size", "N", "Documents a step.")] = None,
-    lr: Annotated[float | None, _setting("lr", "X", "For pretrained weights.")] = None,
-    head_lr: Annotated[float | None, _setting("head_lr", "X", "For the other weights.")] = None,
+    lr: Annotated[
+        float | None, _setting("lr", "X", "The learning rate of pretrained weights.")
+    ] = None,
+    head_lr: Annotated[
+        float | None, _setting("head_lr", "X", "The learning rate of the other weights.")
+    ] = None,
     decay_share: Annotated[
         float | None, _setting("decay_share", "X", "The last part of the run, where rates fall.")
     ] = None,
-    weight_decay: Annotated[float | None, _setting("weight_decay", "X", "AdamW's.")] = None,
-    dropout: Annotated[float | None, _setting("dropout", "P", "In every block.")] = None,
-    width: Annotated[int | None, _setting("width", "N", "Of a new decoder.")] = None,
+    weight_decay: Annotated[
+        float | None, _setting("weight_decay", "X", "AdamW's weight decay.")
+    ] = None,
+    dropout: Annotated[
+        float | None, _setting("dropout", "P", "The dropout in every block.")
+    ] = None,
+    width: Annotated[int | None, _setting("width", "N", "The width of a new decoder.")] = None,
     context_layers: Annotated[
         int | None, _setting("context_layers", "N", "Blocks in a new contextual encoder.")
     ] = None,
@@ -98,7 +106,9 @@ def command(
         bool | None,
         Option(help="Freeze the base, and train small adapters. A hub's base isn't stored."),
     ] = None,
-    adapter_rank: Annotated[int | None, _setting("adapter_rank", "N", "Of new adapters.")] = None,
+    adapter_rank: Annotated[
+        int | None, _setting("adapter_rank", "N", "The rank of new adapters.")
+    ] = None,
     frozen_layers: Annotated[
         int | None, _setting("frozen_layers", "N", "Leave the encoder's lowest layers as they are.")
     ] = None,
@@ -122,7 +132,7 @@ def command(
         ),
     ] = None,
     max_val_documents: Annotated[
-        int | None, _setting("max_val_documents", "N", "The sample of --val.")
+        int | None, _setting("max_val_documents", "N", "Validate on this many documents at most.")
     ] = None,
     augment: Annotated[
         bool | None, Option(help="Vary case, punctuation and length, for a general model.")
@@ -145,12 +155,19 @@ def command(
         tuple[int, int] | None,
         Option(metavar="LAYERS WORDS", help="Store the weights rounded to this many bits."),
     ] = None,
-    seed: Annotated[int | None, _setting("seed", "N", "For weights and data order.")] = None,
+    seed: Annotated[
+        int | None, _setting("seed", "N", "Decides new weights and the data's order.")
+    ] = None,
     device: options.Device = None,
     resume: Annotated[bool, Option("--resume", help="Continue from --out's checkpoint.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace what --out holds.")] = False,
 ) -> None:
-    """Train or fine-tune a model on documents in their true order."""
+    """Train or fine-tune a model on documents in their true order.
+
+    Give --train and --val, or --recipe and --corpora. For example:
+
+    naon train --base default --train mine.jsonl --val held-out.jsonl --out my-model
+    """
     arguments = locals()
     given = {
         setting.name: tuple(value) if isinstance(value, list) else value
