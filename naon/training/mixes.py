@@ -106,6 +106,17 @@ TAUGHT_LANGUAGE_MIX = LANGUAGE_MIX | {
     "open/howto_gnome": 0.6,
     "open/recipes_pd": 1.0,
 }
+# Then more stories and steps, which no other language has many of.
+LAST_LANGUAGE_MIX = TAUGHT_LANGUAGE_MIX | {
+    "open/recipes_wikibooks": 12.0,
+    "open/everyday_moral_stories": 15.0,
+    "open/everyday_gsm8k": 4.0,
+    "open/storybooks": 13.0,
+    "open/fairytaleqa": 4.0,
+    "open/fiction_pd": 5.0,
+    "open/wikinews": 7.0,
+    "open/wikipedia": 11.0,
+}
 ENGLISH_VAL = (
     "recipes_wikibooks",
     "everyday_moral_stories",
@@ -141,4 +152,20 @@ LONG_MIX = TAUGHT_MIX | {
     "wikipedia": 10.0,
     "long_wikipedia_core": 26.0,
     "long_wikipedia_misc": 6.0,
+}
+
+# `fast` forgets stories while it learns those, so it ends on them.
+STORY_MIX = TAUGHT_MIX | {
+    "everyday_moral_stories": 36.0,
+    "everyday_gsm8k": 12.0,
+    "storybooks": 44.0,
+    "long_storybooks": 9.0,
+    "fairytaleqa": 16.0,
+    "fiction_pd": 20.0,
+    "long_memoir_fiction": 7.0,
+    "long_tales_letters": 2.0,
+    "plots_wikipedia": 5.0,
+    "wikipedia": 26.0,
+    "long_wikipedia_core": 13.0,
+    "long_wikipedia_misc": 9.0,
 }

@@ -8,8 +8,10 @@ from naon.errors import UsageError
 from naon.training.mixes import (
     ENGLISH_VAL,
     LANGUAGE_MIX,
+    LAST_LANGUAGE_MIX,
     LONG_MIX,
     OPEN_MIX,
+    STORY_MIX,
     TAUGHT_LANGUAGE_MIX,
     TAUGHT_MIX,
     WIDE_MIX,
@@ -78,6 +80,22 @@ _MULTILINGUAL = replace(
     epoch_documents=3500,
 )
 
+_TAUGHT_MULTILINGUAL = replace(
+    _MULTILINGUAL,
+    weights=tuple(TAUGHT_LANGUAGE_MIX.values()),
+    train=tuple(f"{name}/train.jsonl.xz" for name in TAUGHT_LANGUAGE_MIX),
+    val=(*_MULTILINGUAL.val, *(f"open/{name}/val.jsonl.xz" for name in ENGLISH_VAL)),
+    max_val_documents=880,
+    base="multilingual",
+    teacher="large",
+    stray_share=0.25,
+    paragraph_share=0.1,
+    frozen_layers=4,
+    head_lr=3e-4,
+    epoch_documents=8192,
+    seed=1,
+)
+
 RECIPES = {
     "default": replace(
         _PACKAGED,
@@ -105,6 +123,17 @@ RECIPES = {
     "fast-last": replace(
         _TAUGHT, base="fast", lr=1.2e-4, batch_size=16, decay_share=0.9, epoch_documents=12_288
     ),
+    "fast-stories": replace(
+        _TAUGHT,
+        weights=tuple(STORY_MIX.values()),
+        base="fast",
+        stray_share=0.15,
+        lr=1.5e-4,
+        batch_size=16,
+        decay_share=0.8,
+        epoch_documents=24_576,
+        seed=2,
+    ),
     "large": replace(
         _ADAPTED,
         train=_TAUGHT.train,
@@ -115,20 +144,17 @@ RECIPES = {
         epoch_documents=8000,
     ),
     "multilingual": _MULTILINGUAL,
-    "multilingual-taught": replace(
-        _MULTILINGUAL,
-        weights=tuple(TAUGHT_LANGUAGE_MIX.values()),
-        train=tuple(f"{name}/train.jsonl.xz" for name in TAUGHT_LANGUAGE_MIX),
-        val=(*_MULTILINGUAL.val, *(f"open/{name}/val.jsonl.xz" for name in ENGLISH_VAL)),
-        max_val_documents=880,
-        base="multilingual",
-        teacher="large",
-        stray_share=0.25,
-        paragraph_share=0.1,
-        frozen_layers=4,
-        head_lr=3e-4,
-        epoch_documents=8192,
-        seed=1,
+    "multilingual-taught": _TAUGHT_MULTILINGUAL,
+    "multilingual-last": replace(
+        _TAUGHT_MULTILINGUAL,
+        weights=tuple(LAST_LANGUAGE_MIX.values()),
+        train=tuple(f"{name}/train.jsonl.xz" for name in LAST_LANGUAGE_MIX),
+        stray_share=0.35,
+        paragraph_share=0.0,
+        frozen_layers=0,
+        head_lr=4e-4,
+        epoch_documents=12_288,
+        seed=2,
     ),
     # A small, equal budget, on which `naon compare` shows what each part of naon-joint buys.
     "ablation": replace(
