@@ -14,7 +14,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples" / "shuffled.jsonl"
 MIB = 1 << 20
 # These fetch their bases from the Hugging Face Hub.
 FETCHING = [pytest.param(name, marks=pytest.mark.slow) for name in ("large", "multilingual")]
-_TOO_WEAK = pytest.mark.xfail(strict=True, reason="multilingual is still too weak in English")
+_TOO_WEAK = pytest.mark.xfail(strict=True, reason="multilingual scores the abstract under 0.8")
 ENGLISH = [
     "default",
     "fast",
@@ -107,7 +107,7 @@ def test_one_threshold_keeps_prose_and_drops_junk(name):
         assert orderer.score(german).foreign == (name != "multilingual")
 
 
-@pytest.mark.parametrize("name", ENGLISH)
+@pytest.mark.parametrize("name", ["default", "fast", *FETCHING])
 def test_outlier_names_an_unrelated_sentence_and_never_another(name):
     places = [k for _ in STRAYS for k in range(6)]
     mixed = [[*ARTICLE[:k], stray, *ARTICLE[k:]] for stray in STRAYS for k in range(6)]
