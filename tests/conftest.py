@@ -4,7 +4,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tiny import tiny_checkpoint, toy_settings
+from tiny import tiny_checkpoint, tiny_language_model, toy_settings
 
 # Before torch is imported. Tiny models gain nothing from threads, and on a busy machine lose much.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -35,7 +35,15 @@ def tiny_bert(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory, tiny_bert):
+def tiny_verifier(tmp_path_factory):
+    """The folder of a tiny language model, which from now on stands in for the real one."""
+    folder = tiny_language_model(tmp_path_factory.mktemp("verifier"))
+    os.environ["NAON_VERIFIER"] = str(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory, tiny_bert, tiny_verifier):
     """The folder of a naon-joint model that has learned the toy corpus."""
     from naon.training.run import train
 

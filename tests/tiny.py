@@ -57,6 +57,26 @@ def tiny_checkpoint(folder, kind="bert"):
     return folder
 
 
+def tiny_language_model(folder, kind="llama"):
+    """A random two-layer model that reads any text a byte at a time."""
+    import tokenizers
+    import torch
+    import transformers
+
+    by_bytes = tokenizers.pre_tokenizers.ByteLevel
+    vocab = {token: index for index, token in enumerate(["<s>", *sorted(by_bytes.alphabet())])}
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, []))
+    tokenizer.pre_tokenizer = by_bytes(add_prefix_space=False)
+    wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="<s>")
+    wrapped.save_pretrained(folder)
+    shape = {"num_hidden_layers": 2, "num_attention_heads": 2, "hidden_size": 16}
+    shape |= {"intermediate_size": 32, "vocab_size": len(vocab), "initializer_range": 0.05}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **shape)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return folder
+
+
 def toy_settings(folder, base, **changes):
     """Settings under which a tiny model learns the toy corpus in a few seconds."""
     from naon.training.settings import TrainingSettings
