@@ -19,7 +19,7 @@ from turns import medians
 from workloads import WORKLOADS, Workload
 
 from jobs import WholeJob, new_process
-from naon.backends.local.backend import usable_cores
+from naon.backends.local.cores import usable_cores
 from naon.backends.local.cpu import cpu_has_vnni
 from naon.engine import Engine
 from naon.storage.folder import load_model

@@ -13,6 +13,10 @@ class UsageError(NaonError, ValueError):
     """An option has a wrong value or conflicts with another. Commands exit with status 2."""
 
 
+class BackendError(NaonError):
+    """The device or the server is broken. No document is to blame, so a job stops resumably."""
+
+
 class DocumentError(NaonError, ValueError):
     """One document can't be used; the others are unaffected."""
 

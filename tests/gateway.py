@@ -1,5 +1,6 @@
 """Gateways on loopback that stand between a client and a real Triton, and misbehave on request."""
 
+import gzip
 import http.client
 import http.server
 import socket
@@ -9,9 +10,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import brotli
 import grpc
+from backports import zstd
 from tritonclient.grpc.service_pb2 import ModelInferRequest
 
+ENCODINGS = {"gzip": gzip.compress, "br": brotli.compress, "zstd": zstd.compress}
 GRPC_CODES = {
     400: grpc.StatusCode.INVALID_ARGUMENT,
     401: grpc.StatusCode.UNAUTHENTICATED,
@@ -95,10 +99,15 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         elif status:
             self._answer(status, [("Content-Length", "17")], b"<h1>Refused</h1>\n")
         else:
+            plain = call.headers | {"accept-encoding": "identity"}
             upstream = http.client.HTTPConnection(*gateway.upstream)
-            upstream.request("POST", f"/v2/models/{call.model}/{rest}", body, call.headers)
+            upstream.request("POST", f"/v2/models/{call.model}/{rest}", body, plain)
             answer = upstream.getresponse()
-            self._answer(answer.status, answer.getheaders(), answer.read())
+            headers, body = dict(answer.getheaders()), answer.read()
+            if gateway.encoding in call.headers.get("accept-encoding", "").split(", "):
+                body = ENCODINGS[gateway.encoding](body)
+                headers |= {"Content-Encoding": gateway.encoding, "Content-Length": len(body)}
+            self._answer(answer.status, headers.items(), body)
             upstream.close()
 
     def _answer(self, status, headers, body):
@@ -132,6 +141,8 @@ class HttpGateway(Gateway):
 
     def __init__(self, server, certificate=None, host="127.0.0.1", port=0):
         super().__init__()
+        self.encoding = None
+        """What it compresses answers with, for a client that offers to read that."""
         self.upstream = (server.host, server.ports.http)
         self._server = _Listener((host, port), _Handler)
         self._server.gateway = self

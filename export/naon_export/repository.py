@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from naon.backends.local.backend import usable_cores
+from naon.backends.local.cores import usable_cores
 from naon.backends.remote.wire import FORMAT, check_name, pinned_ensemble
 from naon.errors import NaonError, UsageError
 from naon.options import check_choice

@@ -14,6 +14,8 @@ import numpy as np
 import torch
 import triton_python_backend_utils as pb_utils
 
+from naon.backends.local.cores import usable_cores
+
 
 def _index(name: str) -> int:
     _, marker, index = name.rpartition("__")
@@ -43,8 +45,8 @@ class TritonPythonModel:
     def initialize(self, args: dict[str, str]) -> None:
         config = json.loads(args["model_config"])
         settings = {key: value["string_value"] for key, value in config["parameters"].items()}
-        if threads := settings.get("INTRA_OP_THREAD_COUNT"):
-            torch.set_num_threads(int(threads))
+        threads = int(settings.get("INTRA_OP_THREAD_COUNT", 0))
+        torch.set_num_threads(threads or min(torch.get_num_threads(), usable_cores()))
         self._optimised = settings.get("DISABLE_OPTIMIZED_EXECUTION") != "true"
         self._batched = config["max_batch_size"] > 0
         self._device, self._warning = _choose_device(args)

@@ -28,7 +28,7 @@ class Backend(Protocol):
         """Queue a batch without waiting. The future may be cancelled.
 
         It gives [documents, 4, n, n] as `naon.matching` describes, where n is at least the
-        batch's sentence count. It raises `BatchError`, or `NaonError` if the run can't go on.
+        batch's sentence count. It raises `BatchError`, or `BackendError` if the run can't go on.
         """
         ...
 

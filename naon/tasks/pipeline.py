@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from naon.backends.batching import group_by_length, pad
 from naon.backends.protocol import Backend, BatchError
-from naon.errors import DocumentError, option
+from naon.backends.retrying import retry_alone
+from naon.errors import DocumentError
 from naon.matching import Floats
 from naon.tasks.task import Excerpt, Part, Result, Tag, Task
 from naon.text.document import Constraints, Document
@@ -154,24 +155,21 @@ class Pipeline:
         return answers
 
     def _receive(self, batch: _Sent) -> Iterator[tuple[int, Excerpt, Floats | DocumentError]]:
-        """A batch that fails is halved until the document at fault is alone."""
+        """A batch that fails is halved until a document is alone, to see if it is at fault."""
         rows = batch.rows
         try:
             scores = batch.scores.result()
-        except BatchError as error:
+        except BatchError:
             if len(rows) == 1:
-                yield *rows[0][:2], DocumentError(f"the model failed on this document: {error}")
+                yield *rows[0][:2], retry_alone(self.backend, pad([rows[0][2]]))
                 return
             for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]):
                 yield from self._receive(self._submit(half))
             return
-        for (index, excerpt, _), padded in zip(rows, scores, strict=True):
+        for (index, excerpt, tokens), padded in zip(rows, scores, strict=True):
             own = padded[:, : len(excerpt.ranks), : len(excerpt.ranks)]
-            if np.isnan(own).any():
-                advice = option("precision", "fp32")
-                yield index, excerpt, DocumentError(f"the model gave NaN; try {advice}")
-            else:
-                yield index, excerpt, own
+            failed = np.isnan(own).any()
+            yield index, excerpt, retry_alone(self.backend, pad([tokens])) if failed else own
 
 
 def _ranked(request: _Request[Tag]) -> tuple[list[str], list[int]]:

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 import trustme
 
+from gateway import ENCODINGS
 from naon import DocumentError, NaonError, Orderer
 from naon.backends.remote import replicas, wire
 from naon.engine import Engine
+from naon.errors import BackendError
 from naon_export.checking import check_servers
 
 POISON = ["Poison " * 6, "First, ann ate a pie."]
@@ -59,7 +61,7 @@ def test_an_outage_mid_run_costs_no_document(gateway, documents, orders, status)
 def test_a_server_that_stays_down_ends_the_run_with_advice(gateway, documents):
     with Orderer.connect(gateway.url, retry_for=0.2) as remote:
         gateway.rule = lambda call: 500
-        with pytest.raises(NaonError, match=r"no server answered for 0.2 seconds.*run again"):
+        with pytest.raises(BackendError, match=r"no server answered for 0.2 seconds.*run again"):
             list(remote.order_many(documents, on_error="keep"))
 
 
@@ -85,6 +87,33 @@ def test_a_document_that_fails_once_for_anothers_sake_is_tried_again(gateway, or
     gateway.rule = lambda call: next(statuses, None) if POISON_BYTES in call.body else None
     with Orderer.connect(gateway.url) as remote:
         assert remote.order(POISON).order == orderer.order(POISON).order
+
+
+@pytest.mark.parametrize("turns", [[500, None], [500, None, None], [500, 500, None, None]], ids=str)
+def test_a_sick_server_behind_a_load_balancer_costs_no_document(gateway, documents, orders, turns):
+    statuses = itertools.cycle(turns)
+    with Orderer.connect(gateway.url) as remote:
+        gateway.rule = lambda call: next(statuses)
+        assert [remote.order(document).order for document in documents[:8]] == orders[:8]
+
+
+def test_a_server_that_fails_all_but_the_smallest_requests_stops_the_run(gateway, documents):
+    with Orderer.connect(gateway.url) as remote:
+        # A probe's 8 token ids are all 0, and its lengths are 1, 1.
+        gateway.rule = lambda call: None if b"\1\0\0\0\1\0\0\0" in call.body else 500
+        with pytest.raises(BackendError, match="fails even on a test document"):
+            list(remote.order_many(documents[:4], on_error="keep"))
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("protocol", ["http"])
+def test_a_gateway_may_compress_with_whatever_the_client_offers(
+    gateway, encoding, documents, orders
+):
+    gateway.encoding = encoding
+    with Orderer.connect(gateway.url, retry_for=0) as remote:
+        assert order(remote, documents[:8]) == orders[:8]
+    assert encoding in gateway.passed[0].headers["accept-encoding"]
 
 
 def test_an_invalid_request_is_never_sent_again(gateway, documents):

@@ -1,10 +1,11 @@
-from itertools import count, islice
+from itertools import count, cycle, islice
 
 import pytest
 import torch
 
 from naon import DocumentError, Orderer
 from naon.backends.local.backend import LocalBackend
+from naon.errors import BackendError
 from naon.models.served import log_probabilities
 from naon.storage.folder import load_model
 from tiny import toy_documents
@@ -38,6 +39,44 @@ def test_a_poison_document_fails_alone(tiny_model, fault, message):
     results = list(faulty(tiny_model, fault).order_many(documents, on_error="keep"))
     assert [i for i, result in enumerate(results) if isinstance(result, DocumentError)] == [11]
     assert message in str(results[11])
+
+
+def failing_when(tiny_model, failing, fault=crash):
+    """The tiny model, with `fault` applied to each batch for which `failing(input_ids)` holds."""
+    model = load_model(tiny_model)
+
+    def forward(input_ids, lengths):
+        scores = log_probabilities(model.network(input_ids, lengths), lengths > 0)
+        if failing(input_ids):
+            fault(scores, slice(None))
+        return scores
+
+    return Orderer(lambda: LocalBackend(forward, model.manifest, torch.device("cpu")))
+
+
+@pytest.mark.parametrize(("fault", "message"), [(crash, "out of memory"), (overflow, "NaN")])
+def test_a_device_that_breaks_mid_run_stops_it_and_blames_no_document(tiny_model, fault, message):
+    calls, results = count(), []
+    broken = failing_when(tiny_model, lambda _: next(calls) >= 6, fault)
+    with pytest.raises(BackendError, match=message):
+        results.extend(broken.order_many(toy_documents(400), on_error="keep"))
+    assert results
+    assert not any(isinstance(result, DocumentError) for result in results)
+
+
+def test_a_device_with_room_for_only_a_few_tokens_is_broken(tiny_model):
+    cramped = failing_when(tiny_model, lambda ids: ids.numel() > 16)
+    with pytest.raises(BackendError, match="out of memory"):
+        list(cramped.order_many(toy_documents(3), on_error="keep"))
+
+
+@pytest.mark.parametrize("turns", [[True, False], [True, True, False, False]])
+def test_a_back_end_that_fails_by_turns_costs_no_document(tiny_model, orderer, turns):
+    sick, documents = cycle(turns), toy_documents(12)
+    flaky = failing_when(tiny_model, lambda _: next(sick))
+    assert [flaky.order(one).order for one in documents] == [
+        orderer.order(one).order for one in documents
+    ]
 
 
 @pytest.mark.parametrize("document", [toy_documents(1)[0], [], None])

@@ -12,21 +12,18 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from naon.backends.batching import Batch
+from naon.backends.local.cores import usable_cores
 from naon.backends.local.kernels import kernel_environment
 from naon.backends.local.precision import choose_device, choose_precision, served_modules
 from naon.backends.local.turns import short_turns
 from naon.backends.protocol import BatchError
 from naon.backends.reasons import error_reason
-from naon.errors import NaonError
+from naon.errors import BackendError, NaonError, option
 from naon.manifest import Manifest
 from naon.options import Precision
 from naon.storage.folder import Model, load_model
 
 Forward = Callable[[Tensor, Tensor], Tensor]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class LocalBackend:
@@ -69,7 +66,14 @@ class LocalBackend:
         workers = workers or (2 if where.type == "cuda" else usable_cores())
         os.environ.update(kernel_environment(workers))
         chosen = choose_precision(model, where.type, precision)
-        encoder, decoder = (module.to(where) for module in served_modules(model, chosen))
+        modules = served_modules(model, chosen)
+        try:
+            encoder, decoder = (module.to(where) for module in modules)
+        except RuntimeError as error:
+            raise BackendError(
+                f"can't put the model on {where} ({error_reason(str(error))}); "
+                f"mend the device, or use {option('device', 'cpu')}"
+            ) from error
 
         def forward(input_ids: Tensor, sentence_lengths: Tensor) -> Tensor:
             return decoder(encoder(input_ids, sentence_lengths), sentence_lengths)

@@ -1,7 +1,6 @@
 """Sharing batches among replicas, and riding out their failures. It runs on one event loop."""
 
 import asyncio
-import random
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -14,13 +13,12 @@ from naon.backends.protocol import BatchError
 from naon.backends.remote import wire
 from naon.backends.remote.address import Address
 from naon.backends.remote.discovery import Service
-from naon.backends.remote.replicas import FIRST_DELAY, ConnectionSettings, Replica
+from naon.backends.remote.replicas import ConnectionSettings, Replica
 from naon.backends.remote.transports import Failure, Kind
-from naon.errors import NaonError, in_command, option
+from naon.errors import BackendError, NaonError, in_command, option
 
-# Triton fails a joined batch as a whole, so one failure may be another client's doing.
-TRIES_OF_ONE_DOCUMENT = 3
-
+# How many replicas may refuse a batch before it counts as failed.
+_MOST_OPINIONS = 3
 _LASTING = (Kind.DENIED, Kind.OTHER_MODEL)
 
 
@@ -72,7 +70,6 @@ class Balancer:
 
     async def run(self, batch: Batch) -> NDArray[np.float32]:
         inputs, n = self.export.inputs(batch), batch.sentence_lengths.shape[1]
-        tries = TRIES_OF_ONE_DOCUMENT if len(batch) == 1 else 1
         give_up, lost = None, 0
         refused_by: list[Replica] = []
         async with self._slots:
@@ -83,14 +80,13 @@ class Balancer:
                     except Failure as raised:
                         failure = raised
                     if failure.kind is Kind.INVALID:
-                        raise NaonError(advice(replica.address, failure, self._settings.model))
+                        raise BackendError(advice(replica.address, failure, self._settings.model))
                     suspect = failure.kind is Kind.SUSPECT
                     fault = await replica.probe(self.export) if suspect else failure
                 if fault is None:
                     refused_by.append(replica)
-                    if len(refused_by) == tries:
+                    if len(refused_by) >= min(_MOST_OPINIONS, len(self._replicas)):
                         raise BatchError(str(failure))
-                    await asyncio.sleep(random.uniform(0, FIRST_DELAY))
                     continue
                 replica.suspend(self.export, fault)
                 give_up, lost = give_up or time.monotonic() + self._settings.retry_for, lost + 1
@@ -123,7 +119,7 @@ class Balancer:
         while not (up := [replica for replica in self._replicas if replica.failure is None]):
             down = self._failures()
             if all(failure.kind in _LASTING for _, failure in down):
-                raise NaonError(advice(*down[0], self._settings.model))
+                raise BackendError(advice(*down[0], self._settings.model))
             if (left := give_up - time.monotonic()) <= 0:
                 raise self._gave_up(*down[0])
             with suppress(TimeoutError):
@@ -153,8 +149,8 @@ class Balancer:
     def _failures(self) -> list[tuple[Address, Failure]]:
         return [failure for service in self._services for failure in service.failures()]
 
-    def _gave_up(self, address: Address, failure: Failure) -> NaonError:
-        return NaonError(
+    def _gave_up(self, address: Address, failure: Failure) -> BackendError:
+        return BackendError(
             f"no server answered for {self._settings.retry_for:g} seconds "
             f"({address.label}: {failure}); bring one back and run again"
             + (", with --resume if there is an output file" if in_command() else "")

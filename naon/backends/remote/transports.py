@@ -157,9 +157,7 @@ class _Http:
             limit=0,
             resolver=_resolver(address),
         )
-        self._session = aiohttp.ClientSession(
-            connector=connector, timeout=aiohttp.ClientTimeout(), auto_decompress=False
-        )
+        self._session = aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout())
 
     async def infer(
         self, model: str, version: str, inputs: Tensors, outputs: Sequence[str], timeout: float
@@ -179,9 +177,7 @@ class _Http:
             if response.status != 200:
                 raise classify(str(response.status), _error(answer) or f"HTTP {response.status}")
             result = codec.parse_response_body(
-                answer,
-                header_length=response.headers.get(_JSON_SIZE),
-                content_encoding=response.headers.get("Content-Encoding"),
+                answer, header_length=response.headers.get(_JSON_SIZE)
             )
             return _read(result, outputs)
         except TimeoutError as error:
