@@ -8,7 +8,6 @@ import time
 import zlib
 from collections import defaultdict
 from concurrent.futures import Future
-from dataclasses import dataclass
 from random import Random
 
 import numpy as np
@@ -21,16 +20,7 @@ from naon.jobs.job import Job
 from naon.jobs.run import run_job
 from naon.jobs.tally import Meter
 from naon.tasks.order import OrderTask
-from naon.tasks.pipeline import Pipeline
 from naon.tasks.score import ScoreTask
-
-
-@dataclass(frozen=True)
-class _Opened(Engine):
-    pipeline: Pipeline | None = None
-
-    def open(self) -> Pipeline:
-        return self.pipeline
 
 
 class _Kept:
@@ -87,16 +77,12 @@ class WholeJob:
         self.cpu_seconds = 0.0
         """What this process spent on the last run."""
 
-    def _opened(self) -> Engine:
-        """Past its start-up, yet with no words looked up."""
-        return _Opened(pipeline=Pipeline(self._backend))
-
     def seconds(self, workload: Workload) -> float:
         output = str(workload.file.with_name("out.jsonl"))
         job = Job(
             OrderTask() if workload.command == "order" else ScoreTask(),
             [str(workload.file)],
-            self._opened(),
+            Engine(backend=self._backend),
             output=output,
             overwrite=True,
         )
@@ -109,7 +95,7 @@ class WholeJob:
 
     def latency(self, workload: Workload) -> float:
         """The median seconds for one document alone. It also warms the model up."""
-        run, times = getattr(Orderer(lambda: self._backend), workload.command), []
+        run, times = getattr(Orderer(Engine(backend=self._backend)), workload.command), []
         for document in workload.documents[:30]:
             started = time.perf_counter()
             run(document)

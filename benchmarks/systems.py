@@ -20,6 +20,7 @@ from turns import medians
 from naon import Orderer
 from naon.backends.local.backend import LocalBackend
 from naon.backends.local.precision import choose_precision
+from naon.engine import Engine
 from naon.evaluation.comparing import settings_for
 from naon.storage.folder import Model, load_model
 from naon.storage.locate import PACKAGED_NAMES, locate_model
@@ -75,7 +76,7 @@ def main() -> None:
             model = model_for(entry, few)
             precisions[entry] = choose_precision(model, chosen.device, chosen.precision)
             opener = partial(LocalBackend.of, model, chosen.device, None, precisions[entry])
-            orderers[entry] = orderer = stack.enter_context(Orderer(opener))
+            orderers[entry] = orderer = stack.enter_context(Orderer(Engine(backend=opener())))
             singly(orderer, [found[0][:2]])
         rates, waits = (
             medians({name: partial(run, o, some) for name, o in orderers.items()}, chosen.repeats)

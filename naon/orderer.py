@@ -1,13 +1,12 @@
 """The Python interface."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import zip_longest
-from typing import Any, Literal, Self, overload
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any, Self, TypedDict, Unpack
 
-from naon.backends.opening import open_local, open_remote
-from naon.backends.protocol import Backend
+from naon.engine import Engine
 from naon.errors import DocumentError, UsageError
 from naon.options import (
     MAX_SENTENCES,
@@ -21,21 +20,49 @@ from naon.options import (
     check_choice,
 )
 from naon.results import Insertion, Ordering, Repair, Score
-from naon.storage.locate import is_packaged
 from naon.tasks.insert import InsertTask
 from naon.tasks.order import OrderTask
-from naon.tasks.pipeline import Pipeline
 from naon.tasks.repair import RepairTask
 from naon.tasks.score import ScoreTask
-from naon.tasks.task import Task
-from naon.text.document import Content
+from naon.tasks.task import Result, Tag, Task
+from naon.text.document import Content, Document
 
 _Pins = Sequence[int | None]
 _Lists = Sequence[Sequence[int]]
 _SPENT = object()
 
-# A pickled Orderer may know them by these names.
-_open_local, _open_remote = open_local, open_remote
+
+class _Options(TypedDict, total=False):
+    """Every `_many` method takes these. Its results are `X | Any`, since "keep" yields errors."""
+
+    on_error: OnError
+    unit: Unit
+    language: str | None
+    markdown: bool
+
+
+class _OrderOptions(_Options, total=False):
+    decoder: Decoder | None
+    keep_first: bool
+    keep_last: bool
+    max_sentences: int
+    alternatives: int
+    pins: Iterable[_Pins | None] | None
+    chains: Iterable[_Lists | None] | None
+    candidates: Iterable[_Lists | None] | None
+
+
+class _RepairOptions(_Options, total=False):
+    min_confidence: float
+
+
+class _InsertOptions(_Options, total=False):
+    max_sentences: int
+
+
+class _ScoreOptions(_Options, total=False):
+    max_windows: int | None
+    transitions: bool
 
 
 class Orderer:
@@ -45,11 +72,10 @@ class Orderer:
     be shared between threads. It pickles as the arguments that made it, so it is small.
     """
 
-    def __init__(self, _open_backend: Callable[[], Backend] | None = None) -> None:
-        if not callable(_open_backend):
+    def __init__(self, _engine: Engine | None = None) -> None:
+        if not isinstance(_engine, Engine):
             raise UsageError("make an Orderer with Orderer.from_pretrained or Orderer.connect")
-        self._open_backend = _open_backend
-        self._pipeline = Pipeline(_open_backend())
+        self._engine, self._pipeline = _engine, _engine.open()
 
     @classmethod
     def from_pretrained(
@@ -68,9 +94,8 @@ class Orderer:
             workers: Batches that run at once. On the CPU each takes a core; by default, all.
             precision: "auto" takes the quickest that the hardware has.
         """
-        if not is_packaged(model) and os.path.exists(model):
-            model = os.path.abspath(model)
-        return cls(partial(open_local, os.fspath(model), device, workers, precision))
+        engine = Engine(os.fspath(model), device, precision, workers, authorization=None)
+        return cls(engine.anywhere())
 
     @classmethod
     def connect(
@@ -96,21 +121,27 @@ class Orderer:
             timeout: Seconds that one request may take.
             retry_for: Seconds to keep trying when no replica answers.
         """
-        settings = {
-            "server_model": server_model,
-            "workers": workers,
-            "headers": dict(headers or {}),
-            "ca_file": None if ca_file is None else os.fspath(ca_file),
-            "timeout": timeout,
-            "retry_for": retry_for,
-        }
-        servers = [server] if isinstance(server, str) else list(server)
-        return cls(partial(open_remote, servers, **settings))
+        engine = Engine(
+            workers=workers,
+            server=[server] if isinstance(server, str) else list(server),
+            server_model=server_model,
+            header=[f"{name}: {value}" for name, value in (headers or {}).items()],
+            ca_file=None if ca_file is None else Path(ca_file),
+            timeout=timeout,
+            retry_for=retry_for,
+            authorization=None,
+        )
+        return cls(engine)
 
     @property
     def fingerprint(self) -> str:
         """Identifies the model. It is the same in process and through Triton."""
         return self._pipeline.manifest.fingerprint
+
+    @property
+    def hardware(self) -> str:
+        """The device and the number format, such as "cpu in int8"."""
+        return self._pipeline.backend.hardware
 
     def order(
         self,
@@ -148,74 +179,19 @@ class Orderer:
         task = OrderTask(
             unit, decoder, keep_first, keep_last, max_sentences, alternatives, language=language
         )
-        own: dict[str, Any] = {"pins": [pins], "chains": [chains], "candidates": [candidates]}
-        return next(self._run(task, [document], "stop", markdown, **own))
+        return self._one(task, document, markdown, pins=pins, chains=chains, candidates=candidates)
 
-    @overload
     def order_many(
-        self,
-        documents: Iterable[Content],
-        *,
-        on_error: Literal["stop", "skip"] = ...,
-        unit: Unit = ...,
-        language: str | None = ...,
-        markdown: bool = ...,
-        decoder: Decoder | None = ...,
-        keep_first: bool = ...,
-        keep_last: bool = ...,
-        max_sentences: int = ...,
-        alternatives: int = ...,
-        pins: Iterable[_Pins | None] | None = ...,
-        chains: Iterable[_Lists | None] | None = ...,
-        candidates: Iterable[_Lists | None] | None = ...,
-    ) -> Iterator[Ordering]: ...
-    @overload
-    def order_many(
-        self,
-        documents: Iterable[Any],
-        *,
-        on_error: OnError,
-        unit: Unit = ...,
-        language: str | None = ...,
-        markdown: bool = ...,
-        decoder: Decoder | None = ...,
-        keep_first: bool = ...,
-        keep_last: bool = ...,
-        max_sentences: int = ...,
-        alternatives: int = ...,
-        pins: Iterable[_Pins | None] | None = ...,
-        chains: Iterable[_Lists | None] | None = ...,
-        candidates: Iterable[_Lists | None] | None = ...,
-    ) -> Iterator[Ordering | DocumentError]: ...
-    def order_many(
-        self,
-        documents: Iterable[Any],
-        *,
-        on_error: OnError = "stop",
-        unit: Unit = "sentence",
-        language: str | None = None,
-        markdown: bool = False,
-        decoder: Decoder | None = None,
-        keep_first: bool = False,
-        keep_last: bool = False,
-        max_sentences: int = MAX_SENTENCES,
-        alternatives: int = 0,
-        pins: Iterable[_Pins | None] | None = None,
-        chains: Iterable[_Lists | None] | None = None,
-        candidates: Iterable[_Lists | None] | None = None,
-    ) -> Iterator[Ordering | DocumentError]:
-        """Order documents lazily, in batches, in input order. `order` describes its options.
+        self, documents: Iterable[Any], **options: Unpack[_OrderOptions]
+    ) -> Iterator[Ordering | Any]:
+        """Order documents lazily, in batches, in input order. It takes `order`'s options.
 
         Args:
-            on_error: For a document that can't be used, "stop" raises its `DocumentError`,
-                "keep" yields the error in its place, and "skip" leaves it out.
+            on_error: For a document that can't be used, "stop" (the default) raises its
+                `DocumentError`, "keep" yields the error in its place, and "skip" leaves it out.
             pins, chains, candidates: Each has one value, or None, for every document.
         """
-        task = OrderTask(
-            unit, decoder, keep_first, keep_last, max_sentences, alternatives, language=language
-        )
-        own = {"pins": pins, "chains": chains, "candidates": candidates}
-        return self._run(task, documents, on_error, markdown, **own)
+        return self._many(OrderTask, documents, options, own=("pins", "chains", "candidates"))
 
     def repair(
         self,
@@ -231,44 +207,13 @@ class Orderer:
         Args:
             min_confidence: How sure a move must be. `order` describes the other options.
         """
-        task = RepairTask(unit, min_confidence, language=language)
-        return next(self._run(task, [document], "stop", markdown))
+        return self._one(RepairTask(unit, min_confidence, language=language), document, markdown)
 
-    @overload
     def repair_many(
-        self,
-        documents: Iterable[Content],
-        *,
-        on_error: Literal["stop", "skip"] = ...,
-        unit: Unit = ...,
-        language: str | None = ...,
-        markdown: bool = ...,
-        min_confidence: float = ...,
-    ) -> Iterator[Repair]: ...
-    @overload
-    def repair_many(
-        self,
-        documents: Iterable[Any],
-        *,
-        on_error: OnError,
-        unit: Unit = ...,
-        language: str | None = ...,
-        markdown: bool = ...,
-        min_confidence: float = ...,
-    ) -> Iterator[Repair | DocumentError]: ...
-    def repair_many(
-        self,
-        documents: Iterable[Any],
-        *,
-        on_error: OnError = "stop",
-        unit: Unit = "sentence",
-        language: str | None = None,
-        markdown: bool = False,
-        min_confidence: float = MIN_CONFIDENCE,
-    ) -> Iterator[Repair | DocumentError]:
-        """Repair documents as `order_many` orders them. `repair` describes its options."""
-        task = RepairTask(unit, min_confidence, language=language)
-        return self._run(task, documents, on_error, markdown)
+        self, documents: Iterable[Any], **options: Unpack[_RepairOptions]
+    ) -> Iterator[Repair | Any]:
+        """Repair documents as `order_many` orders them. It takes `repair`'s options."""
+        return self._many(RepairTask, documents, options)
 
     def insert(
         self,
@@ -282,46 +227,13 @@ class Orderer:
     ) -> Insertion:
         """Find the place for a new sentence, or raise `DocumentError`. Options are `order`'s."""
         task = InsertTask(unit, max_sentences, language=language)
-        return next(self._run(task, [document], "stop", markdown, insert=[sentence]))
+        return self._one(task, document, markdown, insert=sentence)
 
-    @overload
     def insert_many(
-        self,
-        documents: Iterable[Content],
-        sentences: Iterable[str],
-        *,
-        on_error: Literal["stop", "skip"] = ...,
-        unit: Unit = ...,
-        language: str | None = ...,
-        markdown: bool = ...,
-        max_sentences: int = ...,
-    ) -> Iterator[Insertion]: ...
-    @overload
-    def insert_many(
-        self,
-        documents: Iterable[Any],
-        sentences: Iterable[str],
-        *,
-        on_error: OnError,
-        unit: Unit = ...,
-        language: str | None = ...,
-        markdown: bool = ...,
-        max_sentences: int = ...,
-    ) -> Iterator[Insertion | DocumentError]: ...
-    def insert_many(
-        self,
-        documents: Iterable[Any],
-        sentences: Iterable[str],
-        *,
-        on_error: OnError = "stop",
-        unit: Unit = "sentence",
-        language: str | None = None,
-        markdown: bool = False,
-        max_sentences: int = MAX_SENTENCES,
-    ) -> Iterator[Insertion | DocumentError]:
+        self, documents: Iterable[Any], sentences: Iterable[str], **options: Unpack[_InsertOptions]
+    ) -> Iterator[Insertion | Any]:
         """Insert one sentence into each document, as `order_many` orders them."""
-        task = InsertTask(unit, max_sentences, language=language)
-        return self._run(task, documents, on_error, markdown, insert=sentences)
+        return self._many(InsertTask, documents, {**options, "insert": sentences}, own=("insert",))
 
     def score(
         self,
@@ -341,46 +253,25 @@ class Orderer:
                 `order` describes the other options.
         """
         task = ScoreTask(unit, max_windows, transitions, language=language)
-        return next(self._run(task, [document], "stop", markdown))
+        return self._one(task, document, markdown)
 
-    @overload
     def score_many(
-        self,
-        documents: Iterable[Content],
-        *,
-        on_error: Literal["stop", "skip"] = ...,
-        unit: Unit = ...,
-        language: str | None = ...,
-        markdown: bool = ...,
-        max_windows: int | None = ...,
-        transitions: bool = ...,
-    ) -> Iterator[Score]: ...
-    @overload
-    def score_many(
-        self,
-        documents: Iterable[Any],
-        *,
-        on_error: OnError,
-        unit: Unit = ...,
-        language: str | None = ...,
-        markdown: bool = ...,
-        max_windows: int | None = ...,
-        transitions: bool = ...,
-    ) -> Iterator[Score | DocumentError]: ...
-    def score_many(
-        self,
-        documents: Iterable[Any],
-        *,
-        on_error: OnError = "stop",
-        unit: Unit = "sentence",
-        language: str | None = None,
-        markdown: bool = False,
-        max_windows: int | None = None,
-        transitions: bool = False,
-    ) -> Iterator[Score | DocumentError]:
-        """Score documents as `order_many` orders them. `score` describes its options."""
-        task = ScoreTask(unit, max_windows, transitions, language=language)
-        return self._run(task, documents, on_error, markdown)
+        self, documents: Iterable[Any], **options: Unpack[_ScoreOptions]
+    ) -> Iterator[Score | Any]:
+        """Score documents as `order_many` orders them. It takes `score`'s options."""
+        if unknown := options.keys() - _ScoreOptions.__optional_keys__:
+            raise TypeError(f"score_many takes no {', '.join(unknown)}")
+        return self._many(ScoreTask, documents, options)
+
+    def prepare(self, task: Task[Any, Result]) -> Task[Any, Result]:
+        """For NAON's own use: the task, ready to `run`."""
+        return task.prepared(self._engine.server is not None, self._engine.device)
+
+    def run(
+        self, task: Task[Any, Result], documents: Iterable[Document[Tag]]
+    ) -> Iterator[list[tuple[Tag, Result | DocumentError]]]:
+        """For NAON's own use: each document's tag and result, in lists that are ready at once."""
+        return self._pipeline.bursts(task, documents)
 
     def close(self) -> None:
         """Stop the workers and close any connections. A `with` block does this at its end."""
@@ -393,17 +284,26 @@ class Orderer:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._open_backend,)
+        return type(self), (self._engine,)
 
-    def _run(
+    def _one(
+        self, task: Task[Any, Result], content: object, markdown: bool, **own: object
+    ) -> Result:
+        task = self.prepare(task)
+        document = task.document(content, None, 0, markdown, **own)
+        return next(_settled(self.run(task, [document]), "stop"))
+
+    def _many(
         self,
-        task: Task[Any, Any],
+        kind: type[Task[Any, Any]],
         contents: Iterable[object],
-        on_error: OnError,
-        markdown: bool,
-        **own: Iterable[object] | None,
+        options: Mapping[str, Any],
+        own: Sequence[str] = (),
     ) -> Iterator[Any]:
-        """Each of `own` gives a value for every document."""
+        """The options named in `own` give a value for every document. The rest are the task's."""
+        rest = dict(options)
+        on_error, markdown = rest.pop("on_error", "stop"), rest.pop("markdown", False)
+        given = {name: values for name in own if (values := rest.pop(name, None)) is not None}
         check_choice("on_error", on_error, OnError)
         if isinstance(contents, str):
             raise UsageError("got one string where documents were expected; put it in a list")
@@ -412,12 +312,12 @@ class Orderer:
                 f"got a {type(contents).__name__} where documents were expected; "
                 'pass the column that holds them, such as table["text"]'
             )
-        given = {name: values for name, values in own.items() if values is not None}
+        task = self.prepare(kind(**rest))
         documents = (
             task.document(content, None, 0, markdown, **values)
             for content, values in _paired(contents, given)
         )
-        return _settled(self._pipeline.run(task, documents), on_error)
+        return _settled(self.run(task, documents), on_error)
 
 
 def _paired(
@@ -432,8 +332,8 @@ def _paired(
         yield row[0], dict(zip(own, row[1:], strict=True))
 
 
-def _settled(results: Iterator[tuple[None, Any]], on_error: OnError) -> Iterator[Any]:
-    for _, result in results:
+def _settled(bursts: Iterator[list[tuple[None, Any]]], on_error: OnError) -> Iterator[Any]:
+    for _, result in chain.from_iterable(bursts):
         if not isinstance(result, DocumentError) or on_error == "keep":
             yield result
         elif on_error == "stop":

@@ -1,6 +1,7 @@
 """What each task gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
 from typing import Any, NotRequired, TypedDict
 
 Move = TypedDict("Move", {"from": int, "to": int, "confidence": float, "length": NotRequired[int]})
@@ -102,6 +103,12 @@ class Score:
         if self.transitions is not None:
             fields |= {"transitions": self.transitions, "outlier": self.outlier}
         return fields
+
+
+@cache
+def result_keys() -> set[str]:
+    """Those of every kind of result."""
+    return {each.name for kind in globals().values() if is_dataclass(kind) for each in fields(kind)}
 
 
 def _present(**fields: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Where in a document does a new sentence belong?"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from naon.matching.edits import joins_earlier, place_features
 from naon.options import MAX_SENTENCES, check_positive
 from naon.results import Insertion
 from naon.tasks.task import Excerpt, Tag, Task, given_orders
+from naon.tasks.view import Row, View
 from naon.text.document import Document, kind_of
 from naon.text.layout import with_sentence
 from naon.text.splitting import Span
@@ -30,6 +31,8 @@ class InsertTask(Task[_Placed, Insertion]):
     result_type = Insertion
 
     max_sentences: int = MAX_SENTENCES
+    sentence: str | None = field(default=None, kw_only=True)
+    """For documents that bring none of their own."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,8 +42,18 @@ class InsertTask(Task[_Placed, Insertion]):
     def limit(self) -> int:
         return self.max_sentences
 
+    def view(self, result: Insertion, given: list[str]) -> View:
+        place, count = result.index, len(result.sentences)
+        rows = [
+            Row(index, "+", sentence, "added") if index == place else Row(index, "", sentence)
+            for index, sentence in enumerate(result.sentences)
+            if abs(index - place) <= 2
+        ]
+        chance = result.probabilities[place]
+        return View(f"place {place + 1} of {count}, probability {chance:.2f}", rows)
+
     def complete(self, document: Document[Tag], own: dict[str, object]) -> Document[Tag]:
-        sentence = own.get("insert")
+        sentence = own.get("insert", self.sentence)
         if not isinstance(sentence, str):
             raise DocumentError(f"the sentence to insert is {kind_of(sentence)}, not a string")
         if not sentence.strip():

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain, pairwise, zip_longest
 from math import prod
 from numbers import Integral
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from naon.options import MAX_ALTERNATIVES, MAX_SENTENCES, Decoder, check_choice,
 from naon.results import Alternative, Ordering
 from naon.tasks.constraints import bounds_of, read_constraints
 from naon.tasks.task import Excerpt, Tag, Task, count_truncated, given_orders
+from naon.tasks.view import Row, View
 from naon.text.document import Constraints, Document
 from naon.text.language import space_between
 from naon.text.markdown import rearrange
@@ -45,6 +46,7 @@ class _Found:
 class OrderTask(Task[_Found, Ordering]):
     name = "order"
     result_type = Ordering
+    on_request: ClassVar = {"alternatives": "alternatives", "candidates": "candidates"}
 
     decoder: Decoder | None = None
     keep_first: bool = False
@@ -70,6 +72,20 @@ class OrderTask(Task[_Found, Ordering]):
     @property
     def limit(self) -> int:
         return self.max_sentences
+
+    def view(self, result: Ordering, given: list[str]) -> View:
+        rows = [
+            Row(place, f"was {index + 1}" if index != place else "", sentence, "notable")
+            for place, (index, sentence) in enumerate(
+                zip(result.order, result.sentences, strict=True)
+            )
+        ]
+        moved = sum(bool(row.mark) for row in rows)
+        verdict = f"{moved} of {len(rows)} moved" if moved else "already in order"
+        for other in result.alternatives or ():
+            order = " ".join(str(index + 1) for index in other["order"])
+            rows.append(Row(None, "or", f"{order}  ({other['probability']:.2f})", "quiet"))
+        return View(f"{verdict}, confidence {result.confidence:.2f}", rows)
 
     def complete(self, document: Document[Tag], own: dict[str, object]) -> Document[Tag]:
         held = Constraints(self.keep_first, self.keep_last)

@@ -4,6 +4,7 @@ The document is read in overlapping windows, so time grows with its length and n
 sentence or a short block moves only if its confidence reaches `min_confidence`.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import log
@@ -19,6 +20,7 @@ from naon.matching.edits import joins_earlier, move_confidences, move_features, 
 from naon.options import MIN_CONFIDENCE
 from naon.results import Move, Repair
 from naon.tasks.task import Excerpt, Task, count_truncated, given_orders
+from naon.tasks.view import Row, View
 from naon.text.document import Document
 from naon.text.layout import Exchange, with_exchanges
 from naon.text.markdown import rearrange
@@ -52,6 +54,17 @@ class RepairTask(Task[_Window, Repair]):
         super().__post_init__()
         if not (hasattr(least := self.min_confidence, "__float__") and 0 < least <= 1):
             raise UsageError(f"{option('min_confidence')} is {least!r}; it runs from above 0 to 1")
+
+    def view(self, result: Repair, given: list[str]) -> View:
+        rows = [row for move in result.moves for row in _diff(move, given)]
+        moved = sum(move.get("length", 1) for move in result.moves)
+        return View(f"{moved} moved" if moved else "nothing moved", rows)
+
+    def counted(self, result: Repair) -> list[str]:
+        return ["changed"] if result.moves else []
+
+    def summary(self, counts: Counter[str]) -> list[str]:
+        return [f"{counts['changed']:,} changed"]
 
     def requests(self, document: Document[Any]) -> list[Span]:
         return [
@@ -107,3 +120,18 @@ def _described(confidence: float, move: Exchange) -> Move:
     source, target, length = (b, a, c - b) if move.goes_up else (a, a + c - b, b - a)
     described: Move = {"from": source, "to": target, "confidence": confidence}
     return described if length == 1 else {**described, "length": length}
+
+
+def _diff(move: Move, given: list[str]) -> Iterator[Row]:
+    """The sentences around a move, numbered as the input is."""
+    source, target, length = move["from"], move["to"], move.get("length", 1)
+    block = range(source, source + length)
+    lands = target if target < source else target + length
+    yield Row(None, "@@", f"confidence {move['confidence']:.2f}", "heading")
+    for index in range(max(0, min(source, lands) - 1), max(block.stop, lands) + 1):
+        if index == lands:
+            yield from (Row(None, "+", given[moved], "added") for moved in block)
+        if index in block:
+            yield Row(index, "-", given[index], "removed")
+        elif index < len(given):
+            yield Row(index, "", given[index])

@@ -5,15 +5,16 @@ to the next lies in exactly one. The score is the mean probability that a transi
 that the second sentence is prose, and follows the first.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 from math import log
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from naon.errors import option
+from naon.errors import UsageError, option
 from naon.manifest import Manifest
 from naon.matching import Floats
 from naon.matching.calibration import Calibration, renumber, sigmoid, transition_features
@@ -21,10 +22,12 @@ from naon.matching.judges import FOLLOWS, LINKS, PROSE, STRAY, in_context, link_
 from naon.options import check_positive
 from naon.results import Score
 from naon.tasks.task import Excerpt, Task, count_truncated, given_orders
+from naon.tasks.view import Row, View
 from naon.text.cues import prose_cues, topic_cues, words_of
 from naon.text.document import Document
 from naon.text.splitting import Span
 
+BANDS = 10
 WINDOW_SENTENCES = 8
 # A shorter sentence, such as "Yes.", may well come again, so it is a repeat only within a window.
 _DISTINCTIVE_CHARACTERS = 40
@@ -45,13 +48,65 @@ class _Window:
 class ScoreTask(Task[_Window, Score]):
     name = "score"
     result_type = Score
+    on_request: ClassVar = {"transitions": "transitions", "outlier": "transitions"}
+    rewrites = False
 
     max_windows: int | None = None
     transitions: bool = False
+    min_score: float | None = None
+    drop_unscored: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_positive(option("max_windows"), self.max_windows)
+        if (least := self.min_score) is not None and not (
+            isinstance(least, int | float) and 0 <= least <= 1
+        ):
+            raise UsageError(f"{option('min_score')} is {least!r}; it runs from 0 to 1")
+
+    def view(self, result: Score, given: list[str]) -> View:
+        if result.score is None or (weakest := result.weakest) is None:
+            return View("no score" if len(given) > 1 else "no score: fewer than two sentences", [])
+        rows = []
+        listed = [None, *(result.transitions or ())] if self.transitions else []
+        for index, chance in enumerate(listed):
+            mark = "" if chance is None else f"{chance:.2f}"
+            mark += " outlier" if index == result.outlier else ""
+            weak = chance is not None and chance < 0.5
+            rows.append(Row(index, mark, given[index], "notable" if weak else "quiet"))
+        around = [
+            Row(weakest - 1, "", given[weakest - 1]),
+            Row(weakest, "weakest", given[weakest], "notable"),
+        ]
+        return View(f"score {result.score:.2f}", rows or around)
+
+    def outdated(self, result: Score, earlier: Mapping[str, Any]) -> set[str]:
+        return {each.name for each in fields(Score)} - {"truncated"}
+
+    def drops(self, result: Score) -> str | None:
+        if result.score is None:
+            return "unscored" if self.drop_unscored else None
+        return "out_of_order" if result.score < (self.min_score or 0) else None
+
+    def counted(self, result: Score) -> list[str]:
+        return ["unscored" if result.score is None else f"histogram {band_of(result.score)}"]
+
+    def summary(self, counts: Counter[str]) -> list[str]:
+        unscored, least = counts["unscored"], self.min_score
+        if least is None:
+            return [f"{unscored:,} unscored"] if unscored else []
+        low = counts["dropped"] - unscored * self.drop_unscored
+        phrases = [f"{low:,} dropped below {least:g}"]
+        if unscored or self.drop_unscored:
+            fate = "dropped" if self.drop_unscored else "kept"
+            phrases.append(f"{unscored:,} unscored and {fate}")
+        return phrases
+
+    def histogram(self, counts: Counter[str]) -> dict[str, int]:
+        return {
+            f"{band / BANDS:.1f}-{(band + 1) / BANDS:.1f}": counts[f"histogram {band}"]
+            for band in range(BANDS)
+        }
 
     def requests(self, document: Document[Any]) -> list[Span]:
         return windows(len(document.sentences), self.max_windows)
@@ -80,6 +135,10 @@ class ScoreTask(Task[_Window, Score]):
         places = range(1, len(document.sentences))
         listed = [round(transitions[k], 4) if k in transitions else None for k in places]
         return replace(found, transitions=listed, outlier=_outlier(parts))
+
+
+def band_of(score: float | None) -> int:
+    return -1 if score is None else min(int(score * BANDS), BANDS - 1)
 
 
 def judge(

@@ -1,9 +1,10 @@
 """What a task is: a question about a document, and how the model's matrices answer it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Generic, TypeVar
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from naon.errors import DocumentError
 from naon.manifest import Manifest
 from naon.matching import Floats, Orders
 from naon.options import Unit, check_choice
+from naon.results import Score, result_keys
+from naon.tasks.view import View
 from naon.text.document import Document, read_content
 from naon.text.language import check_language, language_of
 from naon.text.splitting import Span
@@ -51,6 +54,11 @@ class Task(ABC, Generic[Part, Result]):
     name: ClassVar[str]
     """Of the command and of `Orderer`'s method."""
     result_type: ClassVar[type]
+    """Its fields are the keys that a command writes."""
+    on_request: ClassVar[Mapping[str, str]] = {}
+    """The keys that are written only with an option, each with that option's name."""
+    rewrites: ClassVar[bool] = True
+    """Whether a result holds the document anew, in `sentences` and `text`."""
 
     unit: Unit = "sentence"
     language: str | None = field(default=None, kw_only=True)
@@ -64,6 +72,44 @@ class Task(ABC, Generic[Part, Result]):
     def limit(self) -> int | None:
         """The most sentences that a document may have."""
         return None
+
+    def resumed(self, began: Mapping[str, Any]) -> Self:
+        """The task for a job that began with these options, if it leaves any to `prepared`."""
+        return self
+
+    def prepared(self, remote: bool, device: str | None) -> Self:
+        """The task with whatever else it needs at hand, and no option left open.
+
+        It is called before the first document. `remote` says whether a server runs the model.
+        """
+        return self
+
+    def view(self, result: Result, given: list[str]) -> View:
+        """`given` are the document's sentences as they came."""
+        return View("done", [])
+
+    def outdated(self, result: Any, earlier: Mapping[str, Any]) -> set[str]:
+        """The keys of a record's earlier results that this one makes untrue."""
+        order, before = getattr(result, "order", None), earlier.get("sentences")
+        same = before == result.sentences if before else order and order == sorted(order)
+        scored = {each.name for each in fields(Score)} - {"truncated", "foreign"}
+        return result_keys() - scored if same else result_keys()
+
+    def drops(self, result: Result) -> str | None:
+        """Why the document is left out of the output, if it is."""
+        return None
+
+    def counted(self, result: Result) -> Iterable[str]:
+        """The names of the counts that the result adds one to. Resume states store them."""
+        return ()
+
+    def summary(self, counts: Counter[str]) -> list[str]:
+        """Phrases for a job's last line. `counts` also has "dropped"."""
+        return []
+
+    def histogram(self, counts: Counter[str]) -> dict[str, int]:
+        """Labelled bars to draw above that line."""
+        return {}
 
     def document(
         self, content: object, tag: Tag, tag_bytes: int = 0, markdown: bool = False, **own: object

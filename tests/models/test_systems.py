@@ -13,6 +13,7 @@ from naon import Orderer
 from naon.backends.batching import pad
 from naon.backends.local.backend import LocalBackend
 from naon.backends.local.precision import served_modules
+from naon.engine import Engine
 from naon.errors import UsageError
 from naon.matching.decoders import match
 from naon.models.served import log_probabilities
@@ -188,7 +189,7 @@ def test_a_document_longer_than_the_bases_positions_gets_a_permutation(untrained
     many = {"re-bart": 260, "naon-bart": 50}.get(system, 3)
     documents = [[f"{'a pie ' * 100} {index}" for index in range(n)] for n in (3, many)]
     backend = LocalBackend.of(untrained, "cpu", 1, "fp32")
-    with closing(Orderer(lambda: backend)) as orderer:
+    with closing(Orderer(Engine(backend=backend))) as orderer:
         for document in documents:
             result = orderer.order(document, max_sentences=260)
             assert sorted(result.order) == list(range(len(document)))

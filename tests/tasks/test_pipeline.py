@@ -5,6 +5,7 @@ import torch
 
 from naon import DocumentError, Orderer
 from naon.backends.local.backend import LocalBackend
+from naon.engine import Engine
 from naon.errors import BackendError
 from naon.models.served import log_probabilities
 from naon.storage.folder import load_model
@@ -21,7 +22,7 @@ def faulty(tiny_model, fault):
             fault(scores, rows)
         return scores
 
-    return Orderer(lambda: LocalBackend(forward, model.manifest, torch.device("cpu")))
+    return Orderer(Engine(backend=LocalBackend(forward, model.manifest, torch.device("cpu"))))
 
 
 def crash(scores, rows):
@@ -51,7 +52,7 @@ def failing_when(tiny_model, failing, fault=crash):
             fault(scores, slice(None))
         return scores
 
-    return Orderer(lambda: LocalBackend(forward, model.manifest, torch.device("cpu")))
+    return Orderer(Engine(backend=LocalBackend(forward, model.manifest, torch.device("cpu"))))
 
 
 @pytest.mark.parametrize(("fault", "message"), [(crash, "out of memory"), (overflow, "NaN")])
