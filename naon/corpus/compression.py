@@ -5,36 +5,20 @@ import gzip
 import lzma
 import os
 import re
-import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from naon.corpus.cursor import CHUNK, Cursor, DamagedFile
+from backports import zstd
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from naon.corpus.records import MIB, DamagedFile
+from naon.corpus.streams import CHUNK, Chunks, peek
 
-# A decompressor holds its whole window. This is what the `zstd` command allows, and twice `xz -9`.
-_WINDOW_LOG = 27
-
-
-class _GzipDecompressor:
-    """zlib's decompressor, with the interface that the other three share."""
-
-    def __init__(self) -> None:
-        self._inner = zlib.decompressobj(zlib.MAX_WBITS | 16)
-        self.needs_input, self.eof, self.unused_data = True, False, b""
-
-    def decompress(self, data: bytes, most: int) -> bytes:
-        plain = self._inner.decompress(self._inner.unconsumed_tail + data, most)
-        self.needs_input = len(plain) < most
-        self.eof, self.unused_data = self._inner.eof, self._inner.unused_data
-        return plain
+# A decompressor holds its whole window. This is zstd's own limit, and twice what `xz -9` needs.
+_WINDOW_MIB = 128
+_MAGIC_BYTES = 7
 
 
 @dataclass(frozen=True)
@@ -51,27 +35,23 @@ CODECS = (
     Codec(
         (".gz", ".gzip"),
         rb"\x1f\x8b",
-        _GzipDecompressor,
+        partial(zlib.decompressobj, zlib.MAX_WBITS | 16),
         partial(gzip.compress, compresslevel=3, mtime=0),
     ),
     Codec(
         (".zst", ".zstd"),
         rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-        partial(
-            zstd.ZstdDecompressor, options={zstd.DecompressionParameter.window_log_max: _WINDOW_LOG}
-        ),
+        zstd.ZstdDecompressor,
         partial(zstd.compress, options={zstd.CompressionParameter.checksum_flag: 1}),
     ),
     Codec(
         (".xz",),
         rb"\xfd7zXZ\x00",
-        partial(lzma.LZMADecompressor, memlimit=2**_WINDOW_LOG + 2**20),
+        partial(lzma.LZMADecompressor, memlimit=(_WINDOW_MIB + 1) * MIB),
         partial(lzma.compress, preset=1),
     ),
     Codec((".bz2",), rb"BZh[1-9](?:1AY|\x17rE)", bz2.BZ2Decompressor, bz2.compress),
 )
-_MAGIC_BYTES = 7
-_PADDING = re.compile(rb"\0+")
 
 
 def codec_for(name: str) -> Codec | None:
@@ -85,38 +65,37 @@ def format_suffix(name: str) -> str:
     return f".{parts[-1]}" if parts else ""
 
 
-def _codec_at(cursor: Cursor) -> Codec | None:
-    head = cursor.peek(_MAGIC_BYTES)
-    return next((codec for codec in CODECS if re.match(codec.magic, head)), None)
-
-
-def decompressed(cursor: Cursor, name: str) -> Iterator[bytes]:
+def decompressed(chunks: Chunks, name: str) -> Chunks:
     """The content, compressed or not, in small chunks. Raises `DamagedFile` where it breaks."""
-    cut_short = DamagedFile(f"{name} is cut short; fetch it again")
-    if not _codec_at(cursor):
-        if codec_for(name) and len(cursor.peek(_MAGIC_BYTES)) < _MAGIC_BYTES:
-            raise cut_short
-        yield from iter(cursor.chunk, b"")
-    # The standard library's file classes would pass silently over a damaged later member.
-    while cursor.more():
-        if not (codec := _codec_at(cursor)):
-            raise DamagedFile(f"{name} is cut short or damaged after a member; fetch it again")
-        member = codec.decompressor()
-        while not member.eof:
-            if member.needs_input and not cursor.more():
-                raise cut_short
+    head, chunks = peek(chunks, _MAGIC_BYTES)
+    if codec := next((codec for codec in CODECS if re.match(codec.magic, head)), None):
+        return _members(chunks, codec, name)
+    if codec_for(name) and len(head) < _MAGIC_BYTES:
+        raise DamagedFile(f"{name} is cut short; fetch it again")
+    return chunks
+
+
+def _members(chunks: Chunks, codec: Codec, name: str) -> Chunks:
+    """The standard library's file classes would pass silently over a damaged later member."""
+    member: Any = None
+    for data in chunks:
+        # Zeros may pad the space between members.
+        while member or (data := data.lstrip(b"\0")):
+            member = member or codec.decompressor()
             try:
-                plain = member.decompress(cursor.chunk() if member.needs_input else b"", CHUNK)
+                yield (plain := member.decompress(data, CHUNK))
             except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
-                if "memory" in str(error).lower():
-                    unpack = "xz -dc" if ".xz" in codec.suffixes else "zstd -dc --long=31"
-                    raise DamagedFile(
-                        f"{name} needs a window over the limit of {2**_WINDOW_LOG >> 20} MiB; "
-                        f"unpack it with `{unpack}`, to a file or a pipe"
-                    ) from error
-                raise DamagedFile(f"{name} is damaged ({error}); fetch it again") from error
-            if plain:
-                yield plain
-        cursor.unread(member.unused_data)
-        while cursor.more() and cursor.take(cursor.match(_PADDING)):
-            pass
+                if "memory" not in str(error).lower():
+                    raise DamagedFile(f"{name} is damaged ({error}); fetch it again") from error
+                unpack = "xz -dc" if ".xz" in codec.suffixes else "zstd -dc --long=31"
+                raise DamagedFile(
+                    f"{name} needs a window over the limit of {_WINDOW_MIB} MiB; "
+                    f"unpack it with `{unpack}`, to a file or a pipe"
+                ) from error
+            data = getattr(member, "unconsumed_tail", b"")
+            if member.eof:
+                member, data = None, member.unused_data
+            elif not plain:
+                break
+    if member:
+        raise DamagedFile(f"{name} is cut short; fetch it again")

@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Any
-
-from naon.corpus.records import Record
 
 DEFAULT_FIELDS = ("sentences", "text")
 _MOST_NAMED = 12
@@ -31,20 +30,31 @@ def is_document(value: Any) -> bool:
     return isinstance(value, str) and not _TOKEN.fullmatch(value) and bool(_LETTER.search(value))
 
 
-def find_document(record: Record, field: str | None) -> None:
-    """Fill in the record's document and key, or else its error."""
-    fields = record.fields
+def find_document(fields: dict[str, Any], field: str | None) -> tuple[Any, str | None, str | None]:
+    """The document, the top-level field that holds it, and the error if there is no document."""
+    names = (field,) if field else DEFAULT_FIELDS
+    for name in names:
+        if is_document(document := fields.get(name)):
+            return document, name, None
+    found = [each for name in names if (each := descend(fields, name))]
+    if not found:
+        return None, None, no_such_field(field, [fields])
     # A name spelled exactly comes before one that differs in case.
-    for name in sorted((field,) if field else DEFAULT_FIELDS, key=lambda name: name not in fields):
-        if found := descend(fields, name):
-            if record.document is None or is_document(found[1]):
-                record.key, record.document = found
-            if is_document(record.document):
-                return
-    if record.key is None:
-        record.error, record.lacks_document = no_such_field(field, [record]), True
-    elif isinstance(record.document, dict) and _is_data_frame(fields):
-        record.error = f'"{record.key}" is an object, not a document; {_PANDAS_ADVICE}'
+    key, document = max(found, key=lambda f: (is_document(f[1]), f[1] is not None, f[0] in names))
+    if isinstance(document, dict) and _is_data_frame(fields):
+        return document, key, f'"{key}" is an object, not a document; {_PANDAS_ADVICE}'
+    return document, key, None
+
+
+def listed(record: Any, path: str) -> Any:
+    """A record's list of numbers. A table's cell spells one, and an empty cell is None."""
+    value = (descend(record.fields, path) or ("", None))[1]
+    if not isinstance(value, str):
+        return value
+    text = re.sub("None|nan|NA", "null", value.strip())
+    with suppress(ValueError, RecursionError):
+        return json.loads(text if text.startswith("[") else f"[{text}]") if text else None
+    return value
 
 
 def _is_data_frame(fields: dict[str, Any]) -> bool:
@@ -72,22 +82,22 @@ def descend(value: Any, path: str) -> tuple[str, Any] | None:
     return None
 
 
-def no_such_field(field: str | None, records: list[Record]) -> str:
-    names = list(dict.fromkeys(name for record in records for name in record.fields))
+def no_such_field(field: str | None, records: list[dict[str, Any]], flag: str = "") -> str:
+    """`flag` names a field other than the document's."""
+    names = list(dict.fromkeys(name for record in records for name in record))
     seen = ", ".join(name[:40] for name in names[:_MOST_NAMED]) or "none"
     more = ", ..." if len(names) > _MOST_NAMED else ""
-    _, path = max((_longest_text(record.fields) for record in records), default=(0, ()))
-    known = [name for record in records[:1] for name in _dotted(record.fields)]
-    close = get_close_matches(field or "", known, n=1, cutoff=0.8)
+    _, path = max(map(_longest_text, records))
+    close = get_close_matches(field or "", _dotted(records[0]), n=1, cutoff=0.8)
     advice = f"use --field {(close[0] if close else '.'.join(path))[:80] or 'NAME'}"
     if _EACH in path and not close:
         steps = (s if s.isidentifier() else json.dumps(s) for s in path[: path.index(_EACH)])
         where = ".".join(steps)[:80]
         advice = f"the records seem to be in a list; take them out with jq -c '.{where}[]'"
-    if _is_data_frame(records[0].fields) and (_EACH not in path or path[0] == "data"):
+    if _is_data_frame(records[0]) and (_EACH not in path or path[0] == "data"):
         advice += f", or, {_PANDAS_ADVICE}"
     wanted = " or ".join(f'"{name}"' for name in ((field,) if field else DEFAULT_FIELDS))
-    return f"no {wanted} field (found: {seen}{more}); {advice}"
+    return f"no {wanted} field (found: {seen}{more}); {f'use {flag}' if flag else advice}"
 
 
 def _dotted(fields: dict[str, Any]) -> list[str]:

@@ -2,115 +2,138 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 import orjson
 
-from naon.corpus.cursor import Cursor, DamagedFile
-from naon.corpus.lines import Lines, encoded, is_blank
-from naon.corpus.records import Origin, Record
+from naon.corpus.records import BOM, LENIENT, DamagedFile, Origin, Record, decoded, is_blank
+from naon.corpus.streams import Chunks, split_lines
 
 MAX_DEPTH = 200
-_OPENERS = (b"{", b"[")
-_LOOKAHEAD = 256
-_ARRAY = re.compile(rb'\[\s*(?:\{|\[\s*["\]])')
-_BLANK = re.compile(rb"(?:\s+|\xef\xbb\xbf)++")
-_BLANK_OR_COMMA = re.compile(rb"(?:[\s,]+|\xef\xbb\xbf)++")
-_GAP = re.compile(rb"(?:[ \t\r,]|\xef\xbb\xbf)*")
-_SCALAR = re.compile(rb".[^,\]\n]*")
-_IN_STRING = re.compile(rb'(?:[^"\\\n]++|\\[^\n])*+')
-_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}\n]++|"(?:[^"\\\n]++|\\[^\n])*+")*+')
-# Where another record may start: in a line of them, which may be an array with a broken start,
-_NEXT_IN_LINE = re.compile(rb'\}\s*+\{\s*+"|\A(?=\[|\W{1,8}\{|[^{].*\]$).*?\},\s*+\{\s*+"')
-# and in an array or among pretty-printed records.
-_NEXT_IN_ARRAY = re.compile(rb'[^\s:\[]\s*+[{\[]\s*+"')
-# It takes what orjson refuses: NaN, 1e400, lone surrogates. `int` has a limit on digits.
-LENIENT = json.JSONDecoder(parse_int=lambda digits: (int if len(digits) < 99 else float)(digits))
+_TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep"
+_ARRAY = re.compile(r'[\s\ufeff]*+\[\s*+(?:\{|\[\s*["\]])')
+_OPENS_ARRAY = re.compile(r'\[\s*+(?:\{|\[\s*+(?:["\]]|$)|$)')
+_SEVERAL = re.compile(rb'\}\s*+\{\s*+"|\A(?!\{\s*").*?\},\s*+\{', re.DOTALL)
+_BETWEEN = re.compile(r"(?:[ \t\r\n,]|\xef\xbb\xbf)*+")
+_PADDING = b" \t\r\n" + BOM.encode()
 
 
-def read_json(lines: Lines, origin: Origin) -> Iterator[Record]:
-    # An array may be one line of any length, so it is read in pieces.
-    pieces = (encoded(piece) for piece in iter(lines.piece, ""))
-    cursor = Cursor(piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for piece in pieces)
-    # Once a record has taken one line, a broken line can't swallow the next.
-    lined = False
-    # Once a whole line has been a sound record, the file is JSONL and a broken line is one error.
-    jsonl = False
-    while True:
-        if not lined:
-            _skip(cursor, _BLANK)
-            if _ARRAY.match(cursor.peek(_LOOKAHEAD)):
-                yield from _array(cursor, origin)
-                _skip(cursor, _BLANK_OR_COMMA)
+def read_json(head: str, chunks: Chunks, origin: Origin) -> Iterator[Record]:
+    return _values(chunks, 1, origin) if _ARRAY.match(head) else _lines(chunks, origin)
+
+
+def _lines(chunks: Chunks, origin: Origin) -> Iterator[Record]:
+    """A line that is no whole value is held, with the lines that are indented under it."""
+    held, first, indent, lined = bytearray(), 0, 0, False
+    for number, line in enumerate(split_lines(chunks, origin.limit), 1):
+        if held:
+            depth = len(line) - len(body := line.lstrip(b" \t"))
+            if depth > indent or body[:1] in b'"],\r\n':
+                held += line if len(held) <= origin.limit else b""
                 continue
-        number = cursor.line
-        line = cursor.take_line(origin.limit)
-        if line is None:
-            return
-        if len(line) <= origin.limit:
-            line = line[blank.end() if (blank := _BLANK.match(line)) else 0 :].rstrip()
-            if not line.startswith(_OPENERS) and is_blank(line.decode(errors="replace")):
-                continue
-        record = _parse(line, number, origin)
-        jsonl = jsonl or record.error is None
-        if record.error is None or len(line) > origin.limit or not line.startswith(_OPENERS):
-            yield record if jsonl else _alone(record, line, _NEXT_IN_LINE)
-        else:
-            cursor.unread(line + b"\n")
-            yield from _loose(cursor, origin, spread=not lined or line in _OPENERS, jsonl=jsonl)
-        lined = cursor.line == number + 1
+            # The next record may start straight after the brace.
+            end = depth + 1 if body.startswith(b"}") else 0
+            yield from _held(bytes(held + line[:end]), first, origin, lined)
+            held, line = bytearray(), line[end:].lstrip(b",")
+        record = _parse(line.strip(), number, origin)
+        if record.unparsed is None:
+            lined = True
+            yield record
+        elif line.lstrip(_PADDING).startswith((b"{", b"[")):
+            first, indent = number, len(line) - len(line.lstrip(b" \t"))
+            held += line if len(line) > origin.limit else line.lstrip(_PADDING)
+        elif len(line) > origin.limit or not is_blank(decoded(line)):
+            yield from _held(line, number, origin, lined)
+    if held:
+        yield from _held(bytes(held), first, origin, lined)
 
 
-def _alone(
-    record: Record, text: bytes, neighbour: re.Pattern[bytes], closed: bool = False
-) -> Record:
-    """The record, unless it is an error that may stand for several."""
-    doubtful = record.error and (not closed or record.error.startswith("not valid JSON"))
-    if doubtful and neighbour.search(text):
-        raise DamagedFile(
-            f"{record.file}:{record.line}: {record.error}. Where this record ends can't be told; "
-            "mend it, or write one record a line"
-        )
-    return record
+def _held(text: bytes, line: int, origin: Origin, lined: bool) -> Iterable[Record]:
+    """The values in `text`, or one error. Outside JSON Lines, no error may stand for several."""
+    several = not lined and _SEVERAL.search(text)
+    if len(text) > origin.limit:
+        if several:
+            raise DamagedFile(f"{origin.file}:{line}: this line is {origin.over_limit}")
+        return [origin.too_big(line, text)]
+    if several:
+        return _values(iter([text]), line, origin)
+    with suppress(DamagedFile):
+        return list(_values(iter([text]), line, origin))
+    return [_parse(text.strip(), line, origin)]
+
+
+def _values(chunks: Chunks, line: int, origin: Origin) -> Iterator[Record]:
+    """Values one after another, and those in an array. After a broken one, none can be told apart.
+
+    The parser only finds where each ends, so that a record keeps its own bytes and its line.
+    """
+    text, wanted, in_array = "", 0, False
+    for chunk in chain(chunks, [None]):
+        text += (chunk or b"").decode("latin-1")
+        # Trying a long value again after each chunk would be quadratic.
+        if chunk is not None and len(text) < wanted:
+            continue
+        done, problem = 0, "the array never ends"
+        while (start := _BETWEEN.match(text, done).end()) < len(text):  # type: ignore[union-attr]
+            bracket = text[start] == "]" if in_array else _OPENS_ARRAY.match(text, start)
+            try:
+                end = start + 1 if bracket else LENIENT.raw_decode(text, start)[1]
+            except (json.JSONDecodeError, RecursionError) as error:
+                problem = getattr(error, "msg", _TOO_DEEP).lower().removesuffix(" starting at")
+                break
+            if end == len(text) and chunk is not None:
+                break
+            line += _line_ends(text[done:start])
+            if bracket:
+                in_array = not in_array
+            else:
+                yield _parse(text[start:end].encode("latin-1"), line, origin)
+            line, done = line + _line_ends(text[start:end]), end
+        if len(text) - done > 2 * origin.limit or (chunk is None and (in_array or text[start:])):
+            large = f", or a record {origin.over_limit}" if chunk is not None else ""
+            raise DamagedFile(
+                f"{origin.file}:{line + _line_ends(text[done:start])}: not valid JSON "
+                f"({problem.removesuffix(' at')}){large}. What follows can't be told apart; "
+                "mend it, or write one record a line"
+            )
+        text = text[done:]
+        wanted = min(2 * len(text), 2 * origin.limit)
+
+
+def _line_ends(text: str) -> int:
+    return text.count("\n") + text.count("\r") - text.count("\r\n")
 
 
 def _parse(text: bytes, line: int, origin: Origin) -> Record:
-    too_deep = f"nested more than {MAX_DEPTH} levels deep"
     if len(text) > origin.limit:
         return origin.too_big(line, text)
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError:
-        fault = origin.fault(line, text)
+        if fault := origin.fault(line, text):
+            return fault
         try:
-            value = LENIENT.decode(text.decode(errors="replace"))
+            value = LENIENT.decode(text.decode())
         except json.JSONDecodeError as error:
             what = error.msg.lower().removesuffix(" at").removesuffix(" starting")
             place = f"line {line + error.lineno - 1}, " if error.lineno > 1 else ""
-            problem = f"not valid JSON: {what} at {place}column {error.colno}"
-            opened, closed = (sum(map(text.count, marks)) for marks in (b"[{", b"]}"))
-            if opened - closed > MAX_DEPTH:
-                # How deep `json` goes before a RecursionError depends on the Python.
-                problem = too_deep
-            elif fault:
-                problem = f"not valid JSON, and {fault.error}"
-            elif line == 1 and not text.startswith(b"{"):
-                problem += "; for prose, use --format text or markdown"
-            return origin.broken(line, problem, text)
+            return origin.broken(
+                line, f"not valid JSON: {what} at {place}column {error.colno}", text
+            )
         except RecursionError:
-            return origin.broken(line, too_deep, text)
-        if fault:
-            return fault
-    if not isinstance(value, dict | list):
+            return origin.broken(line, _TOO_DEEP, text)
+    if not isinstance(value, (dict, list)):
         return origin.broken(line, "a record is a JSON object or a list of strings", text)
     if text.count(b"[") + text.count(b"{") > MAX_DEPTH and _is_too_deep(value):
-        return origin.broken(line, too_deep, text)
+        return origin.broken(line, _TOO_DEEP, text)
     if b"\n" in text or b"\r" in text:
         text = b" ".join(part.strip() for part in text.splitlines())
     if isinstance(value, list):
-        return Record(origin.file, line, b'{"sentences":%b}' % text, {"sentences": value})
-    return Record(origin.file, line, text, value)
+        return origin.record(line, {"sentences": value}, b'{"sentences":%b}' % text)
+    return origin.record(line, value, text)
 
 
 def _is_too_deep(value: Any) -> bool:
@@ -119,93 +142,3 @@ def _is_too_deep(value: Any) -> bool:
         members = (each.values() if isinstance(each, dict) else each for each in level)
         level = [item for items in members for item in items if isinstance(item, dict | list)]
     return bool(level)
-
-
-def _skip(cursor: Cursor, pattern: re.Pattern[bytes]) -> int | None:
-    """Pass over blanks. If they end a line, gives the next line's indent."""
-    indent = None
-    while cursor.peek(_LOOKAHEAD) and (blank := cursor.take(cursor.match(pattern))):
-        _, newline, last = blank.rpartition(b"\n")
-        if newline:
-            indent = len(last)
-        elif indent is not None:
-            indent += len(last)
-    return indent
-
-
-def _array(cursor: Cursor, origin: Origin) -> Iterator[Record]:
-    cursor.take(1)
-    indent = 0
-    while True:
-        found = _skip(cursor, _BLANK_OR_COMMA)
-        indent = indent if found is None else found
-        number = cursor.line
-        if not cursor.more():
-            yield origin.broken(number, "not valid JSON: the array never ends", b"")
-            return
-        first = cursor.peek(_LOOKAHEAD)[:1]
-        if first == b"]":
-            cursor.take(1)
-            return
-        if first in (*_OPENERS, b'"'):
-            text, closed = _take_value(cursor, origin.limit, indent)
-        else:
-            text, closed = cursor.take(cursor.match(_SCALAR)), False
-        yield _alone(_parse(text, number, origin), text, _NEXT_IN_ARRAY, closed)
-
-
-def _loose(cursor: Cursor, origin: Origin, spread: bool, jsonl: bool) -> Iterator[Record]:
-    """Reads a line that isn't one value: it may start a long one, hold several, or be broken."""
-    while True:
-        number = cursor.line
-        text, closed = _take_value(cursor, origin.limit, 0 if spread else None)
-        record = _parse(text, number, origin)
-        if cursor.line > number:
-            _alone(record, text, _NEXT_IN_ARRAY, closed)
-        cursor.peek(_LOOKAHEAD)
-        gap = cursor.take(cursor.match(_GAP))
-        if record.error is None and cursor.peek(1) in _OPENERS:
-            yield record
-            continue
-        rest = cursor.take_line(origin.limit)
-        if rest:
-            text += gap + rest
-            record = _parse(text, number, origin)
-        yield record if jsonl else _alone(record, text, _NEXT_IN_LINE)
-        return
-
-
-def _take_value(cursor: Cursor, limit: int, indent: int | None) -> tuple[bytes, bool]:
-    """Up to the matching bracket, or to where the value has plainly broken off; and which it was.
-
-    It starts on a line indented by `indent`; with None, it must end on that line. A value over
-    `limit` is cut a little past it.
-    """
-    kept, depth, quoted, first_line = bytearray(), 0, False, cursor.line
-    while cursor.more():
-        # An escape takes two bytes, which must be seen together.
-        mark = cursor.peek(2)[:1]
-        size = cursor.match(_IN_STRING if quoted else _TO_BRACKET) if kept else 0
-        if not size:
-            size = 1
-            if mark == b"\n":
-                torn = quoted and cursor.line == first_line
-                if indent is None or torn or not _continues(cursor.peek(_LOOKAHEAD)[1:], indent):
-                    break
-                quoted = False
-            elif mark == b'"':
-                quoted = not quoted
-            elif not quoted:
-                depth += 1 if mark in _OPENERS else -1
-        piece = cursor.take(size)
-        if len(kept) <= limit:
-            kept += piece
-        if not depth and not quoted:
-            break
-    return bytes(kept if len(kept) > limit else kept.rstrip()), not depth and not quoted
-
-
-def _continues(line: bytes, indent: int) -> bool:
-    """Whether a line can belong to a record that started on one indented by `indent`."""
-    body = line.lstrip(b" \t")
-    return len(line) - len(body) > indent or body[:1] in b'"}],\r\n'

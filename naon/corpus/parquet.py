@@ -5,8 +5,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
-from naon.corpus.cursor import DamagedFile
-from naon.corpus.records import MIB, Origin, Record
+from naon.corpus.records import MIB, DamagedFile, Origin, Record
 from naon.extras import require
 
 pa = require("pyarrow", "parquet")
@@ -147,12 +146,11 @@ def _records(batch: Any, origin: Origin, before: int) -> Iterator[Record]:
         except UnicodeDecodeError as error:
             record = origin.broken(line, "not valid UTF-8", error.object)
         else:
-            record = Record(origin.file, line, _ENCODER.encode(fields).encode(), fields)
+            record = origin.record(line, fields, _ENCODER.encode(fields).encode())
             if len(record.raw) > origin.limit:
                 yield origin.too_big(line, record.raw)
                 continue
-        record.row = (batch, index)
-        yield record
+        yield record._replace(row=(batch, index))
 
 
 def _timeless(kind: Any) -> Any:

@@ -1,15 +1,11 @@
-"""Plain text: a paragraph a document, or a line a document."""
+"""Text files: a document is a paragraph, a line, or the whole file."""
 
-import io
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, TypeVar
+from typing import Any
 
-from naon.corpus.cursor import DamagedFile
-from naon.corpus.lines import BOM, Lines, encoded, is_blank
-from naon.corpus.records import Origin, Record
+from naon.corpus.records import BOM, EOS, Kind, Origin, Record, decoded, encoded, is_blank
 
-EOS = "<eos>"
 _FULL_STOP = re.compile(r"""[.!?…]["'”’)\]]*\s*$""")
 _INNER_STOP = re.compile(r"""[.!?]["'”’)]*[^\S\t]+\S""")
 _NUMBER = re.compile(r"^(?:(?:\w+ )?[\d.]+|[A-Za-z]|[ivx]+|[IVX]+)\.\s")
@@ -18,14 +14,12 @@ _LABEL = re.compile(
     r"\s*+(?:[\W\d]{1,30}?|\(?\w{1,4}\)|[a-z]\.|[ivx]+\.|\w{1,9} ?\d+\.?|.{1,20}:)\t"
 )
 
-_Item = TypeVar("_Item")
-
 
 def ends_sentence(text: str) -> bool:
     return bool(_FULL_STOP.search(text[-20:]))
 
 
-def share(items: Sequence[_Item], test: Callable[[_Item], object]) -> float:
+def share(items: Sequence[Any], test: Callable[[Any], object]) -> float:
     return sum(bool(test(item)) for item in items) / max(1, len(items))
 
 
@@ -52,73 +46,34 @@ def is_unwrapped(sample: list[str]) -> bool:
     )
 
 
-def _bare(line: str, limit: int) -> str | None:
-    """The line without its end; None if it is blank. What is over `limit` stays so."""
-    if len(line) > limit + 2:
-        return line
-    return None if is_blank(line) else line.lstrip(BOM).rstrip("\r\n")
+def read_plain(
+    lines: Iterator[bytes], origin: Origin, kind: Kind, whole: bool = False, separator: str = ""
+) -> Iterator[Record]:
+    """A document a line, a paragraph or, with `whole`, the file. `separator` parts sentences."""
+    first, source, ended = 0, bytearray(), False
+    for number, line in enumerate(lines, 1):
+        blank = len(line) <= origin.limit and is_blank(decoded(line))
+        if first and ended and not blank:
+            yield _record(origin, first, bytes(source), kind, separator)
+            first, source = 0, bytearray()
+        if len(source) <= origin.limit:
+            source += line
+        first = first or (0 if blank else number)
+        ended = not whole and bool(blank or kind == "line")
+    if first or kind == "markdown":
+        yield _record(origin, 1 if kind == "markdown" else first, bytes(source), kind, separator)
 
 
-def _blocks(
-    lines: Lines, limit: int, parted_by: Literal["line", "blank", "nothing"]
-) -> Iterator[tuple[int, str, str]]:
-    """Each document's first line number, its text with LF for line ends, and its source.
-
-    Both stop growing a little past `limit`.
-    """
-    first, text, source, ended = 0, io.StringIO(), io.StringIO(), False
-    try:
-        for line in lines:
-            bare = _bare(line, limit)
-            if first and ended and bare is not None:
-                yield first, text.getvalue(), source.getvalue()
-                first, text, source = 0, io.StringIO(), io.StringIO()
-            if source.tell() <= 3 * limit:
-                source.write(line)
-            if bare is not None or (first and parted_by == "nothing"):
-                if text.tell() <= limit:
-                    text.write("\n" * bool(first) + (bare or line.lstrip(BOM).rstrip("\r\n")))
-                first = first or lines.number
-            ended = parted_by == "line" or (parted_by == "blank" and bare is None)
-    except DamagedFile:
-        if first and ended:
-            yield first, text.getvalue(), source.getvalue()
-        raise
-    if first:
-        yield first, text.getvalue(), source.getvalue()
-
-
-def _record(origin: Origin, line: int, text: str, source: str, fields: dict[str, object]) -> Record:
+def _record(origin: Origin, line: int, source: bytes, kind: Kind, separator: str) -> Record:
+    if len(source) > origin.limit:
+        return origin.too_big(line, source.lstrip())._replace(kind=kind)
+    text = decoded(source)
+    if kind != "markdown":
+        lines = [decoded(each).lstrip(BOM) for each in source.splitlines()]
+        filled = [index for index, each in enumerate(lines) if not is_blank(each)]
+        text = "\n".join(lines[filled[0] : filled[-1] + 1])
+    fields: dict[str, Any] = {"text": text}
+    if separator:
+        fields = {"sentences": [part.strip() for part in text.split(separator) if part.strip()]}
     record = origin.fault(line, encoded(text)) or origin.record(line, fields)
-    record.source = source if len(text) <= origin.limit else None
-    return record
-
-
-def read_lines(lines: Lines, origin: Origin, separator: str | None) -> Iterator[Record]:
-    """A line a document: its sentences between separators or, with None, its text."""
-    for line, text, source in _blocks(lines, origin.limit, "line"):
-        fields: dict[str, object] = {"text": text}
-        if separator is not None:
-            fields = {"sentences": [part.strip() for part in text.split(separator) if part.strip()]}
-        record = _record(origin, line, text, source, fields)
-        record.line_ends = 1
-        yield record
-
-
-def read_paragraphs(lines: Lines, origin: Origin, whole: bool) -> Iterator[Record]:
-    """With `whole`, the file is one document, since its paragraphs are what is to be ordered."""
-    for line, text, source in _blocks(lines, origin.limit, "nothing" if whole else "blank"):
-        text = text if len(text) > origin.limit else text.rstrip("\n")
-        yield _record(origin, line, text, source, {"text": text})
-
-
-def read_markdown(lines: Lines, origin: Origin) -> Iterator[Record]:
-    """The file is one document, with every character as it came."""
-    held = io.StringIO()
-    for line in lines:
-        held.write(line)
-        if held.tell() > origin.limit:
-            break
-    record = _record(origin, 1, text := held.getvalue(), text, {"text": text})
-    record.markdown = True
-    yield record
+    return record._replace(kind=kind, source=decoded(source))

@@ -2,25 +2,29 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import BinaryIO
 
 from naon.corpus import files
 from naon.corpus.choices import MAX_RECORD_MIB, Reading
 from naon.corpus.compression import decompressed
-from naon.corpus.cursor import CHUNK, Cursor, DamagedFile
-from naon.corpus.fields import find_document, no_such_field
+from naon.corpus.fields import descend, no_such_field
 from naon.corpus.formats import read_text
-from naon.corpus.lines import Lines
-from naon.corpus.records import MIB, Origin, Record
+from naon.corpus.records import MIB, DamagedFile, Origin, Record
 from naon.corpus.sources import Source
+from naon.corpus.streams import CHUNK, Chunks, as_utf8, peek
 from naon.errors import NaonError
 
 # So many records without the field mean a wrong name, and not a few bad records.
 _FIRST_RECORDS = 100
 _PARQUET = re.compile(rb"PAR1[\0-\x08\x0e-\x1f]")
-_ARCHIVE = re.compile(rb"PK\x03\x04|7z\xbc\xaf|\xd0\xcf\x11\xe0|.{257}ustar {0,2}\0", re.DOTALL)
+_NOT_TEXT = {
+    rb"\s*%PDF-\d": "a PDF; use `naon stitch`, which reads it and gives its text as prose",
+    rb"PK\x03\x04|7z\xbc\xaf|\xd0\xcf\x11\xe0|(?s:.){257}ustar {0,2}\0": "an archive or a workbook "
+    "or other office file; unpack it, or save it as CSV or plain text",
+    rb"\x89PNG|\xff\xd8\xff|II\*\0|MM\0\*": "a picture; run OCR on it, and then `naon stitch`",
+}
 _SNIFFED_BYTES = 512
 
 
@@ -31,19 +35,19 @@ def read_records(
 
     Raises `DamagedFile` after the last record that can be read.
     """
-    origin = Origin(source.path, int(reading.max_record_mib * MIB))
+    origin = Origin(source.path, int(reading.max_record_mib * MIB), reading.field)
     with files.open_bytes(source.path) as file, files.explained(source.path):
-        raw = Cursor(_chunks(file, advance))
-        if _PARQUET.match(raw.peek(5)) and source.size is not None:
-            advance(-len(raw.buffer))
-            records = _read_parquet(file, origin, lambda share: advance(share * (source.size or 0)))
+        head, chunks = peek(_chunks(file, advance), 5)
+        if _PARQUET.match(head) and (size := source.size) is not None:
+            from naon.corpus.parquet import read_parquet
+
+            advance(-len(head))
+            records = read_parquet(file, origin, lambda share: advance(share * size))
         else:
-            records = _read_stream(Cursor(decompressed(raw, source.path)), origin, reading)
+            records = _read_stream(decompressed(chunks, source.path), origin, reading)
         record = None
         try:
             for record in records:
-                if record.key is None and record.error is None:
-                    find_document(record, reading.field)
                 yield record
         except DamagedFile as damage:
             if record is None:
@@ -51,7 +55,7 @@ def read_records(
             raise DamagedFile(f"{damage} (last read: line {record.line})") from damage
 
 
-def _chunks(file: BinaryIO, advance: Callable[[float], None]) -> Iterator[bytes]:
+def _chunks(file: BinaryIO, advance: Callable[[float], None]) -> Chunks:
     # On a pipe, `read` would wait for a whole chunk.
     read = getattr(file, "read1", file.read) if not file.seekable() else file.read
     while chunk := read(CHUNK):
@@ -59,44 +63,49 @@ def _chunks(file: BinaryIO, advance: Callable[[float], None]) -> Iterator[bytes]
         yield chunk
 
 
-def _read_parquet(
-    file: BinaryIO, origin: Origin, advance: Callable[[float], None] = lambda _: None
-) -> Iterator[Record]:
+def _read_stream(chunks: Chunks, origin: Origin, reading: Reading) -> Iterator[Record]:
+    head, chunks = peek(chunks, _SNIFFED_BYTES)
+    for pattern, what in _NOT_TEXT.items():
+        if re.match(pattern, head):
+            raise DamagedFile(f"{origin.name} is {what}")
+    if _PARQUET.match(head):
+        return _read_copy(chunks, origin)
+    return read_text(as_utf8(chunks, origin.file), origin, reading)
+
+
+def _read_copy(chunks: Chunks, origin: Origin) -> Iterator[Record]:
+    """Parquet is read from its end, which a pipe doesn't allow."""
     from naon.corpus.parquet import read_parquet
 
-    return read_parquet(file, origin, advance)
-
-
-def _read_stream(content: Cursor, origin: Origin, reading: Reading) -> Iterator[Record]:
-    head = content.peek(_SNIFFED_BYTES)
-    if _ARCHIVE.match(head):
-        raise DamagedFile(
-            f"{origin.file} is an archive or a workbook; unpack it, or save it as CSV"
-        )
-    if _PARQUET.match(head):
-        # Parquet is read from its end, which a pipe doesn't allow.
-        with tempfile.TemporaryFile() as copy:
-            copy.writelines(iter(content.chunk, b""))
-            yield from _read_parquet(copy, origin)
-    else:
-        yield from read_text(Lines(content, origin.limit + 2), origin, reading)
+    with tempfile.TemporaryFile() as copy:
+        copy.writelines(chunks)
+        yield from read_parquet(copy, origin, lambda _: None)
 
 
 def require_field(
     records: Iterable[Record],
     field: str | None,
     excused: Callable[[Record], bool] = lambda _: False,
+    also: Mapping[str, str] = {},
 ) -> Iterator[Record]:
-    """The same records, once one of the first has shown a document. It reads those at once."""
-    rest = iter(records)
-    first: list[Record] = []
-    size = 0
+    """The same records, once one of the first has shown a document. It reads those at once.
+
+    `also` has other fields that every record needs, each under the flag that names it.
+    """
+    rest, first, size = iter(records), [], 0
+    unseen = {"": field, **also}
     for record in rest:
         first.append(record)
         size += record.size
-        if record.key is not None or len(first) == _FIRST_RECORDS or size > MAX_RECORD_MIB * MIB:
+        unseen = {
+            flag: path
+            for flag, path in unseen.items()
+            if (descend(record.fields, str(path)) if flag else record.key) is None
+        }
+        if not unseen or len(first) == _FIRST_RECORDS or size > MAX_RECORD_MIB * MIB:
             break
-    lacking = [r for r in first if r.lacks_document and not excused(r)]
-    if lacking and first[-1].key is None:
-        raise NaonError(f"{lacking[0].file}:{lacking[0].line}: {no_such_field(field, lacking)}")
+    if unseen and (lacking := [r for r in first if r.unparsed is None and not excused(r)]):
+        flag, path = next(iter(unseen.items()))
+        problem = no_such_field(path, [record.fields for record in lacking], flag)
+        raise NaonError(f"{lacking[0].file}:{lacking[0].line}: {problem}")
     return chain(first, rest)

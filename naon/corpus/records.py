@@ -1,18 +1,32 @@
-"""A record, as every reader gives it."""
+"""A record, as every reader gives it, and how its bytes become text and JSON."""
 
 import json
 import logging
+import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import orjson
 
+from naon.corpus.fields import find_document
+from naon.errors import NaonError
+
 MIB = 1 << 20
+BOM = "\ufeff"
+EOS = "<eos>"
+# It takes what orjson refuses: NaN, 1e400, lone surrogates. `int` has a limit on digits.
+LENIENT = json.JSONDecoder(parse_int=lambda digits: (int if len(digits) < 99 else float)(digits))
+is_blank = re.compile(r"[\s\ufeff\u200b-\u200d\u2060\x1a]*").fullmatch
 _EXCERPT_BYTES = 200
 
+Kind = Literal["record", "line", "paragraph", "markdown", "pdf"]
 
-@dataclass(slots=True)
-class Record:
+
+class DamagedFile(NaonError):
+    """A file can't be read past some point, however often that is tried."""
+
+
+class Record(NamedTuple):
     file: str
     line: int
     raw: bytes
@@ -23,25 +37,21 @@ class Record:
     key: str | None = None
     """The top-level field that holds the document; None if none was found."""
     error: str | None = None
-    lacks_document: bool = False
-    """Whether the error is that no field holds a document."""
     unparsed: str | None = None
     """The text that came, if it gave no fields."""
-    row: tuple[Any, int] | None = None
-    """For Parquet input, the Arrow batch and the index in it."""
-    pinned: int = 0
-    """Bytes of other rows that stay in memory, in that batch, for this one's sake."""
-    markdown: bool = False
+    kind: Kind = "record"
     source: str | None = None
     """For a text file, the document's lines as they came, with the blank ones around them."""
-    line_ends: int = 2
-    """In a text file, how many line ends part it from a next document."""
-    gap: str | None = None
-    """For a file's first record, what parts it from the file before, if both go to one text."""
+    row: tuple[Any, int] | None = None
+    """For Parquet input, the Arrow batch and the index in it."""
+
+    @property
+    def markdown(self) -> bool:
+        return self.kind == "markdown"
 
     @property
     def size(self) -> int:
-        return len(self.raw) + len(self.unparsed or "") + len(self.source or "") + self.pinned
+        return len(self.raw) + len(self.unparsed or "") + len(self.source or "")
 
 
 @dataclass(frozen=True)
@@ -51,13 +61,19 @@ class Origin:
     file: str
     limit: int
     """The most bytes that a record may have."""
+    field: str | None = None
+
+    @property
+    def name(self) -> str:
+        return "standard input" if self.file == "-" else self.file
 
     @property
     def over_limit(self) -> str:
         return f"over the limit of {self.limit / MIB:g} MiB a record; --max-record-mib raises it"
 
-    def record(self, line: int, fields: dict[str, Any]) -> Record:
-        return Record(self.file, line, dumps(fields), fields)
+    def record(self, line: int, fields: dict[str, Any], raw: bytes = b"") -> Record:
+        document, key, error = find_document(fields, self.field)
+        return Record(self.file, line, raw or dumps(fields), fields, document, key, error)
 
     def broken(self, line: int, error: str, text: bytes) -> Record:
         unparsed = text.decode(errors="backslashreplace")
@@ -79,6 +95,15 @@ class Origin:
 
     def warn(self, message: str) -> None:
         logging.getLogger("naon").warning("%s: %s", self.file, message)
+
+
+def decoded(data: bytes) -> str:
+    """Text that `encoded` turns back into the same bytes, even if they aren't UTF-8."""
+    return data.decode(errors="surrogateescape")
+
+
+def encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def dumps(value: Any) -> bytes:

@@ -19,7 +19,7 @@ FORMATS = {
     ".txt": "text",
 }
 # A folder's Markdown is read only when asked for, since data sets come with a README.
-MARKDOWN = (".md", ".markdown", ".mdx")
+MARKDOWN = (".md", ".markdown", ".mdx", ".qmd", ".rmd", ".mdown", ".mkd")
 
 
 @dataclass(frozen=True)

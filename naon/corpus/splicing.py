@@ -4,8 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from naon.corpus.json_records import LENIENT
-from naon.corpus.records import Record, dumps
+from naon.corpus.records import LENIENT, Record, dumps
 
 _BETWEEN = re.compile(r"[\s,:]*")
 

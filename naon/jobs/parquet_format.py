@@ -12,9 +12,8 @@ from types import UnionType
 from typing import Any, BinaryIO, get_args, get_origin, get_type_hints, is_typeddict
 
 from naon.corpus import files
-from naon.corpus.json_records import LENIENT
 from naon.corpus.parquet import pa, pq
-from naon.corpus.records import MIB
+from naon.corpus.records import LENIENT, MIB
 from naon.corpus.sources import Source
 from naon.errors import NaonError
 from naon.jobs.annotating import Outcome

@@ -9,9 +9,8 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from naon.corpus import files
-from naon.corpus.cursor import DamagedFile
 from naon.corpus.reading import read_records
-from naon.corpus.records import MIB, Record
+from naon.corpus.records import MIB, DamagedFile, Record
 from naon.errors import NaonError
 from naon.jobs import samples
 from naon.jobs.annotating import Outcome, annotate, given_sentences
@@ -22,7 +21,7 @@ from naon.jobs.planning import Piece
 from naon.jobs.sinks import START, GrowingFile, Parts, Show, Sink, Stream
 from naon.jobs.state import Checkpoint, State, cannot_resume, load_state, locked
 from naon.jobs.tally import Meter, Tally
-from naon.jobs.text_output import gap_after
+from naon.jobs.text_output import Placed, gap_after
 from naon.results import Score
 from naon.text.language import language_of
 
@@ -42,6 +41,7 @@ def read_sources(piece: Piece, job: Job, meter: Meter, damaged: list[str]) -> It
         try:
             for number, record in enumerate(read_records(source, job.reading, meter.advance)):
                 if last and not number:
+                    record = Placed(*record)
                     record.gap = gap_after(last)
                 yield (last := record)
         except DamagedFile as damage:
@@ -124,9 +124,10 @@ def run_piece(
 def _share(records: Iterator[Record], piece: Piece) -> Iterator[Record]:
     needs_rows = any(map(is_parquet, filter(None, (piece.output, piece.rejects))))
     for record in islice(records, piece.records.index, None, piece.records.count):
-        if not needs_rows:
-            record.row = None
+        if record.row and not needs_rows:
+            record = record._replace(row=None)
         elif record.row:
+            record = Placed(*record)
             record.pinned = (piece.records.count - 1) * len(record.raw)
         yield record
 

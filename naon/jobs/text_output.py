@@ -3,12 +3,21 @@
 import re
 from itertools import chain, repeat
 
-from naon.corpus.lines import BOM, encoded
-from naon.corpus.plain import EOS
-from naon.corpus.records import Record
+from naon.corpus.records import BOM, EOS, Record, encoded
 from naon.jobs.annotating import Outcome
 
 _LINE_END = re.compile(r"\r\n?|\n")
+
+
+class Placed(Record):
+    """A record with what its output adds: a gap before it, or other rows that it keeps alive."""
+
+    gap: str | None = None
+    pinned = 0
+
+    @property
+    def size(self) -> int:
+        return super().size + self.pinned
 
 
 def as_text(outcome: Outcome) -> str:
@@ -32,7 +41,7 @@ def as_text(outcome: Outcome) -> str:
 
 
 def text_bytes(outcome: Outcome) -> bytes:
-    text, gap = as_text(outcome), outcome.record.gap
+    text, gap = as_text(outcome), getattr(outcome.record, "gap", None)
     if gap is not None:
         text = gap + text.removeprefix(BOM)
     if outcome.record.source is None:
@@ -47,7 +56,7 @@ def gap_after(last: Record) -> str:
         return ""
     found = _LINE_END.search(last.source)
     ends = _LINE_END.findall(last.source, len(last.source.rstrip()))
-    return (found[0] if found else "\n") * (last.line_ends - len(ends))
+    return (found[0] if found else "\n") * ((1 if last.kind == "line" else 2) - len(ends))
 
 
 def _in_place(new: str, old: list[str], source: str) -> str:

@@ -1,8 +1,8 @@
 import pytest
 
 from naon.corpus.choices import Reading
-from naon.corpus.cursor import DamagedFile
 from naon.corpus.reading import read_records
+from naon.corpus.records import DamagedFile
 from naon.corpus.sources import Source
 
 

@@ -41,6 +41,7 @@ def test_a_whole_data_frame_gets_the_hint_for_pandas(found, frame):
 @pytest.mark.parametrize(
     "text",
     [
+        json.dumps(ROWS).replace("2", "two"),
         json.dumps(ROWS).replace('sat."', "sat."),
         json.dumps(ROWS).replace('sat."}', 'sat."'),
         "".join(map(json.dumps, ROWS + ROWS[:1])).replace('sat."}', 'sat."'),
@@ -52,6 +53,15 @@ def test_a_broken_record_that_runs_into_the_next_stops_at_its_line(attempt, text
     assert "a.json:2: not valid JSON" in stop
 
 
-def test_a_broken_element_whose_end_is_plain_is_one_error(found):
-    first, broken, last = found(json.dumps(ROWS).replace("2", "two"), "a.json")
-    assert (first, broken[:14], last) == ("Ann ran.", "not valid JSON", "Eve hid.")
+def test_a_record_of_an_array_keeps_its_line_and_the_spelling_of_its_values(attempt):
+    odd = b'{"text": "Half \\ud83d.", "x": NaN, "y": 1.10, "z": 1E2}'
+    records, stop = attempt(b"[\r\n" + odd + b",\r\n\r\n" + odd + b"]", "a.json")
+    assert ([(r.line, r.raw) for r in records], stop) == ([(2, odd), (4, odd)], None)
+
+
+def test_an_oversized_record_of_an_array_stops_the_file_and_names_the_limit(attempt):
+    text = json.dumps([ROWS[0], {"text": "x" * 2**20}, ROWS[2]], indent=1)
+    records, stop = attempt(text, "a.json", max_record_mib=0.25)
+    assert [record.document for record in records] == ["Ann ran."]
+    assert "a.json:6: " in stop
+    assert "--max-record-mib raises it" in stop

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from naon.corpus.choices import Reading
 from naon.corpus.compression import zstd
-from naon.corpus.cursor import DamagedFile
 from naon.corpus.passages import read_documents
 from naon.corpus.reading import read_records
+from naon.corpus.records import DamagedFile
 from naon.corpus.sources import find_sources
 from naon.errors import NaonError
 
@@ -132,10 +132,14 @@ def test_a_broken_pretty_record_spares_its_neighbours(read):
     assert [(r.line, r.document) for r in records] == [(1, "Fine."), (4, None), (7, "Fine.")]
 
 
-def test_bad_elements_of_an_array_are_errors_in_place(read):
-    records = read(b'[\n {"text": "a"},\n null,\n "b, ]",\n {"text": "c},\n {"text": "d"}\n')
-    assert [r.document for r in records] == ["a", None, None, None, "d", None]
-    assert records[-1].error == "not valid JSON: the array never ends"
+def test_elements_of_an_array_that_are_no_records_are_errors_in_place(read):
+    records = read(b'[\n {"text": "a"},\n null,\n "b, ]",\n 1234,\n {"text": "d"}]')
+    assert [r.document for r in records] == ["a", None, None, None, "d"]
+
+
+def test_an_array_that_never_ends_is_a_damaged_file(read):
+    with pytest.raises(DamagedFile, match=r"in\.jsonl:3: .*the array never ends"):
+        read(b'[\n {"text": "a"},\n')
 
 
 def test_undecodable_utf16_spoils_only_its_record(read):
@@ -264,13 +268,12 @@ def test_an_archive_is_refused_by_name(tmp_path):
     [
         ("a.jsonl", b'{"text": "', b"x", b'"}\n' + GOOD),
         ("a.jsonl", b"", b"[", b"\n" + GOOD),
-        ("a.json", b'[{"text": "', b'x\\"]', b'"}, ' + GOOD + b"]"),
         ("a.json", b'{\n "sentences": [\n', b'  "' + b"x" * 4000 + b'",\n', b'  ""]\n}\n' + GOOD),
         ("a.txt", b"", b"x" * 4000 + b"\n", b"\nFine."),
         ("a.csv", b'id,text\n1,"', b"x" * 4000 + b"\n", b'"\n2,Fine.'),
         ("a.csv", b"id,text\n1,", b"x", b"\n2,Fine."),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_a_record_over_the_limit_is_refused_without_being_held(tmp_path, name, start, filler, end):
     size = 16 << 20

@@ -3,9 +3,7 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from naon.corpus.cursor import Cursor
 from naon.corpus.json_records import read_json
-from naon.corpus.lines import Lines
 from naon.corpus.records import Origin
 from naon.corpus.splicing import splice
 
@@ -22,7 +20,7 @@ VALUES = st.recursive(
 
 
 def spliced(text, added, keep=None):
-    (record,) = read_json(Lines(Cursor(iter([text.encode()])), 1 << 20), Origin("in", 1 << 20))
+    (record,) = read_json(text, iter([text.encode()]), Origin("in", 1 << 20))
     return splice(record, "naon", added, keep).decode()
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from naon.corpus.cursor import CHUNK
+from naon.corpus.streams import CHUNK
 
 SMALL = {"max_record_mib": 2**-10}
 TOO_BIG = "over the limit of 0.000976562 MiB a record; --max-record-mib raises it"
