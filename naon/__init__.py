@@ -11,7 +11,7 @@ from naon.results import Insertion, Ordering, Repair, Score
 if TYPE_CHECKING:
     from naon.orderer import Orderer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["DocumentError", "Insertion", "NaonError", "Orderer", "Ordering", "Repair", "Score"]
 
 

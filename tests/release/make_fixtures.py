@@ -1,9 +1,10 @@
 """Writes the files that a release leaves behind, and what it gave for them.
 
-It must be run with the code of that release: `v0.1.0` was made by commit aae2342. Files made by
-later code prove nothing about that release, so never remake a folder to get a test to pass.
+It must be run with the code of that release on the path: `v0.2.0` was made by commit 401e731.
+`v0.1.0` was made by commit aae2342, with this file as 401e731 has it. Files made by later code
+prove nothing about a release, so never remake a folder to get a test to pass.
 
-    cd tests && OMP_NUM_THREADS=1 python -m release.make_fixtures release/v0.1.0
+    cd tests && OMP_NUM_THREADS=1 python -m release.make_fixtures release/v0.2.0
 
 It reaches into that commit's private modules only to stop runs at a chosen moment.
 """
@@ -25,8 +26,8 @@ import transformers
 from naon import Orderer
 from naon.jobs.state import State
 from naon.training import loop
-from outputs import load, without_warnings
-from release.running import answers, naon, succeed
+from outputs import without_warnings
+from release.running import ADAPTED_BASE, answers, hub_with_base, naon, succeed
 from release.surface import PARTS, PLAIN
 from tiny import STAGES, WORDS, tiny_checkpoint, toy_documents, write_documents
 
@@ -55,6 +56,25 @@ JOBS = {
         "--output-field result --keep-fields id --on-error skip --shard 1/2 "
         "-o jobs/options/out.jsonl",
         ["out.jsonl"],
+    ),
+    "pins": (
+        f"order data/edits.jsonl {PLAIN} --pins pins --alternatives 1 --language en "
+        "--keep-fields id -o jobs/pins/out.jsonl.gz",
+        ["out.jsonl.gz"],
+    ),
+    "repair": (
+        f"repair data/edits.jsonl {PLAIN} --min-confidence 0.3 -o jobs/repair/out.jsonl.gz",
+        ["out.jsonl.gz"],
+    ),
+    "insert": (
+        f"insert data/edits.jsonl {PLAIN} --insert-field new -o jobs/insert/out.jsonl.gz",
+        ["out.jsonl.gz"],
+    ),
+    "text": (f"order data/edits.jsonl {PLAIN} --to text -o jobs/text/out.txt", ["out.txt"]),
+    "report": (
+        f"score data/edits.jsonl {PLAIN} --transitions --report jobs/report/page.html "
+        "--keep-fields id -o jobs/report/out.jsonl.gz",
+        ["out.jsonl.gz"],
     ),
 }
 
@@ -104,6 +124,11 @@ def make_data():
         {"id": i, "page": {"body": "\n".join(each)}} for i, each in enumerate(shuffled(130, seed=5))
     )
     Path("data/lines.jsonl").write_text("".join(f"{json.dumps(page)}\n" for page in pages))
+    edits = (
+        {"id": i, "text": " ".join(rest), "new": new, "pins": [0] + [None] * (len(rest) - 1)}
+        for i, (new, *rest) in enumerate(shuffled(48, seed=8))
+    )
+    Path("data/edits.jsonl").write_text("".join(f"{json.dumps(edit)}\n" for edit in edits))
 
 
 def make_base(folder, **shape):
@@ -132,13 +157,16 @@ def make_checkpoint():
     """A run stopped in mid-epoch. `models/plain` is what it became when it was resumed."""
     make_base(
         "base",
-        hidden_size=24,
-        intermediate_size=24,
+        hidden_size=12,
+        intermediate_size=12,
         num_attention_heads=3,
         hidden_act="relu",
         layer_norm_eps=1e-3,
     )
-    line = f"train --base base {LEARNING} --max-sentence-tokens 12 --out training"
+    line = (
+        f"train --base base {LEARNING} --max-sentence-tokens 12 --tail-share 0.25 "
+        "--local-heads 1 --stray-share 0.1 --out training"
+    )
     save = loop.save_checkpoint
 
     def save_and_stop(path, network, optimizer, progress, identity):
@@ -169,10 +197,14 @@ def restored(folder):
 def make_models():
     # Only matrices of 64 columns are packed. Seven and five bits use every smaller plane.
     make_base("wide", intermediate_size=64)
-    succeed(f"train --base wide {LEARNING} --epochs 3 --bits 7 5 --out run")
+    succeed(
+        f"train --base wide {LEARNING} --epochs 3 --bits 7 5 --local-layers 1 --pooled-layers 1 --out run"
+    )
     keep_model("run", "packed")
     shutil.rmtree("wide")
-    for name, limit in (("plain", 12), ("packed", 96)):
+    succeed(f"train --base {ADAPTED_BASE} {LEARNING} --adapter --adapter-rank 4 --out run")
+    keep_model("run", "adapted")
+    for name, limit in (("plain", 12), ("packed", 96), ("adapted", 96)):
         around = ["Second, eve lost a map.", "Fourth, dog made a cup."]
         long = [sentence_of(tokens) for tokens in (limit, limit + 1, limit + 4, 3 * limit)]
         # A sentence is also cut by characters, before it is tokenized.
@@ -198,13 +230,13 @@ def stop_half_way(line):
 
 
 def make_jobs():
-    states = shutil.ignore_patterns(".*", "*.resume")
+    states = shutil.ignore_patterns(".*", "*.resume", "*.html")
     for name, (line, outputs) in JOBS.items():
         stop_half_way(line)
         with restored(f"jobs/{name}"):
             run = naon(f"{line} --resume")
             shutil.copytree(f"jobs/{name}", f"expected/{name}", ignore=states)
-        assert all(load(f"expected/{name}/{output}") for output in outputs)
+        assert all(os.path.getsize(f"expected/{name}/{output}") for output in outputs)
         *notes, last = without_warnings(run.err).splitlines()
         summary = [*notes, *last.partition(";")[0].split(", ")]
         expect(name, command=line, outputs=outputs, status=run.status, summary=summary)
@@ -225,7 +257,9 @@ def make_evaluations():
         "--out compared"
     )
     succeed(line)
-    os.remove("compared/b-tsort/checkpoint.safetensors")
+    # They are large, and `training` and `models` hold their like.
+    shutil.rmtree("compared/b-tsort")
+    os.remove("compared/naon/checkpoint.safetensors")
     expect("compare", command=line)
 
 
@@ -259,7 +293,12 @@ if __name__ == "__main__":
     with chdir(folder):
         make_data()
         make_checkpoint()
-        make_models()
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            hub_with_base(scratch),
+            patch.dict(os.environ, XDG_CACHE_HOME=os.path.abspath("cache")),
+        ):
+            make_models()
         make_jobs()
         make_evaluations()
         make_repository()

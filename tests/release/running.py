@@ -3,9 +3,10 @@
 import io
 import json
 import shlex
+import shutil
 import signal
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -14,7 +15,7 @@ import pytest
 
 from naon_cli.main import main
 
-STORED = Path(__file__).parent / "v0.1.0"
+ADAPTED_BASE = "example/tiny-bert"
 # Confidences and scores are rounded to four decimals, and CPUs differ far below that.
 TOLERANCE = 3e-4
 
@@ -55,7 +56,18 @@ def succeed(line):
 
 def expected(name):
     """The command that made a fixture, and what the release gave for it."""
-    return json.loads((STORED / "expected" / f"{name}.json").read_bytes())
+    return json.loads(Path("expected", f"{name}.json").read_bytes())
+
+
+@contextmanager
+def hub_with_base(cache):
+    """The Hub's client is offline, and its cache has the folder `base` as `ADAPTED_BASE`."""
+    repository, commit = Path(cache, f"models--{ADAPTED_BASE.replace('/', '--')}"), 40 * "a"
+    shutil.copytree("base", repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    with patch.multiple("huggingface_hub.constants", HF_HUB_CACHE=str(cache), HF_HUB_OFFLINE=True):
+        yield
 
 
 def contents(folder):

@@ -9,6 +9,7 @@ import json
 import re
 import tomllib
 from pathlib import Path
+from typing import get_args
 from unittest.mock import patch
 
 import typer
@@ -158,6 +159,11 @@ def _signature(name, function):
         if parameter.kind != parameter.POSITIONAL_ONLY:
             default = "" if parameter.default is parameter.empty else repr(parameter.default)
             yield f"{name} takes {parameter.name}={default}"
+    # The keys of `**options: Unpack[SomeTypedDict]` show no defaults.
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind == parameter.VAR_KEYWORD:
+            for keys in get_args(parameter.annotation):
+                yield from (f"{name} takes {key}=?" for key in keys.__annotations__)
     required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
     yield f"{name} requires {', '.join(required) or 'nothing'}"
 

@@ -2,10 +2,17 @@ import json
 import os
 from pathlib import Path
 
-from outputs import load
-from release.running import STORED, assert_matches, contents, expected, naon, succeed
+import pytest
 
-COMPARE = expected("compare")["command"]
+from outputs import load
+from release.running import assert_matches, contents, expected, naon, succeed
+
+with_checkpoint = pytest.mark.parametrize("release", ["v0.1.0"])
+
+
+@pytest.fixture
+def compare():
+    return expected("compare")["command"]
 
 
 def cells(table):
@@ -49,17 +56,18 @@ def test_a_saved_prediction_keeps_its_mark_of_a_mismatch_and_its_id():
     assert "differs in id" in measured(id="another").err
 
 
-def test_compare_reuses_finished_results():
+def test_compare_reuses_finished_results(compare):
     before = contents("compared")
     table = before.pop("results.md").decode()
-    assert_matches(cells(succeed(COMPARE).out), cells(table))
+    assert_matches(cells(succeed(compare).out), cells(table))
     assert before.items() <= contents("compared").items()
 
 
-def test_compare_measures_a_trained_system_again_without_training_it():
+@with_checkpoint
+def test_compare_measures_a_trained_system_again_without_training_it(compare, original):
     os.remove("compared/naon.json")
-    succeed(COMPARE)
-    stored = result(STORED)
+    succeed(compare)
+    stored = result(original)
     for timing in ("seconds", "documents_per_second"):
         del stored["test"]["run"][timing]
     # The calibration is fitted again at the CPU's quickest precision, and these follow from it.
@@ -69,16 +77,17 @@ def test_compare_measures_a_trained_system_again_without_training_it():
     assert_matches(result("."), stored)
 
 
-def test_compare_continues_training_with_more_epochs_and_refuses_fewer():
-    assert "has trained with --epochs 2" in naon(f"{COMPARE} --systems naon --epochs 1").err
-    run = succeed(f"{COMPARE} --systems naon --epochs 4")
-    found, stored = result(".")["training"], result(STORED)["training"]
+@with_checkpoint
+def test_compare_continues_training_with_more_epochs_and_refuses_fewer(compare, original):
+    assert "has trained with --epochs 2" in naon(f"{compare} --systems naon --epochs 1").err
+    run = succeed(f"{compare} --systems naon --epochs 4")
+    found, stored = result(".")["training"], result(original)["training"]
     assert found["documents"] >= 4 * len(load("data/val.jsonl")) > stored["documents"]
     assert list(cells(run.out)) == ["`naon`", "`b-tsort`"]
 
 
-def test_compares_predictions_can_be_tested_against_each_other():
+def test_compares_predictions_can_be_tested_against_each_other(original):
     ours, theirs = (f"compared/{name}.predictions.jsonl" for name in ("naon", "b-tsort"))
     run = succeed(f"eval --predictions {ours} --against {theirs} --json")
-    gap = result(STORED)["test"]["tau"] - result(STORED, "b-tsort")["test"]["tau"]
+    gap = result(original)["test"]["tau"] - result(original, "b-tsort")["test"]["tau"]
     assert_matches(json.loads(run.out)["against"]["differences"]["tau"]["difference"], gap)

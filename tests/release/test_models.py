@@ -4,15 +4,40 @@ from pathlib import Path
 import pytest
 
 from naon import NaonError, Orderer
-from release.running import answers, assert_matches, expected, succeed
+from release.running import answers, assert_matches, expected, hub_with_base, succeed
 
 
-@pytest.mark.parametrize("name", ["plain", "packed"])
-def test_a_model_folder_keeps_its_fingerprint_and_its_answers(name):
+def assert_unchanged(name):
     stored = expected(name)
     with Orderer.from_pretrained(f"models/{name}", device="cpu", precision="fp32") as orderer:
         assert orderer.fingerprint == stored["fingerprint"]
         assert_matches(answers(orderer, stored["documents"]), stored["answers"])
+
+
+@pytest.mark.parametrize("name", ["plain", "packed"])
+def test_a_model_folder_keeps_its_fingerprint_and_its_answers(name):
+    assert_unchanged(name)
+
+
+@pytest.mark.parametrize("release", ["v0.2.0"])
+class TestAdapters:
+    @pytest.fixture(autouse=True)
+    def offline(self, monkeypatch, tmp_path):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+    def test_they_find_their_base_in_the_releases_cache(self, monkeypatch):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").absolute()))
+        assert_unchanged("adapted")
+
+    def test_they_find_their_base_in_their_own_folder(self):
+        (base,) = Path("cache/naon/bases").glob("*.safetensors")
+        base.rename("models/adapted/base.safetensors")
+        assert_unchanged("adapted")
+
+    def test_they_fetch_their_base_though_they_name_no_revision(self, tmp_path):
+        with hub_with_base(tmp_path / "hub"):
+            assert_unchanged("adapted")
 
 
 def test_a_model_folders_ranges_still_serve_for_int8():

@@ -4,15 +4,15 @@ import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
 
 from naon import Orderer
-from release.running import STORED, answers, assert_matches, contents, expected, naon, succeed
+from release.running import answers, assert_matches, contents, expected, naon, succeed
 
-PLAIN, PACKED = expected("plain"), expected("packed")
 NO_TRITON = re.compile("NVIDIA's server wheel|couldn't install Triton")
 
 
@@ -37,8 +37,9 @@ def serving(repository):
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    copy = shutil.copytree(STORED / "repository", tmp_path_factory.mktemp("served") / "repository")
+def server(release, tmp_path_factory):
+    stored = Path(__file__).parent / release / "repository"
+    copy = shutil.copytree(stored, tmp_path_factory.mktemp("served") / "repository")
     with serving(copy) as addresses:
         yield addresses
 
@@ -72,12 +73,12 @@ def assert_text_model_serves(address, version, stored):
 @pytest.mark.slow
 def test_a_repository_gives_its_models_answers_and_passes_the_check(server):
     for address in server:
-        assert_serves(address, "naon", PLAIN)
+        assert_serves(address, "naon", expected("plain"))
 
 
 @pytest.mark.slow
 def test_a_repositorys_text_model_orders_sentences(server):
-    assert_text_model_serves(server[0], 1, PLAIN)
+    assert_text_model_serves(server[0], 1, expected("plain"))
 
 
 @pytest.mark.slow
@@ -87,7 +88,8 @@ def test_a_repository_takes_a_further_version_and_serves_both():
     after = contents("repository")
     assert [name for name in before if after.get(name) != before[name]] == ["naon/config.pbtxt"]
     with serving("repository") as (address, _):
-        for version, name, stored in ((1, "naon:1", PLAIN), (2, "naon", PACKED)):
+        for version, name, model in ((1, "naon:1", "plain"), (2, "naon", "packed")):
+            stored = expected(model)
             assert_serves(address, name, stored)
             assert_text_model_serves(address, version, stored)
 
@@ -95,8 +97,8 @@ def test_a_repository_takes_a_further_version_and_serves_both():
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [
-        ("--model models/plain --text", 0, f"{PLAIN['fingerprint']} as naon:1, in fp32"),
-        ("--model models/packed", 1, f"has another model, {PLAIN['fingerprint']}"),
+        ("--model models/plain --text", 0, "{} as naon:1, in fp32"),
+        ("--model models/packed", 1, "has another model, {}"),
         ("--model models/packed --version 2 --target cpu", 1, "is for --target portable"),
     ],
 )
@@ -104,5 +106,5 @@ def test_export_knows_what_a_repository_holds_and_leaves_it(options, status, mes
     before = contents("repository")
     run = naon(f"export --out repository {options}")
     assert run.status == status
-    assert message in run.err
+    assert message.format(expected("plain")["fingerprint"]) in run.err
     assert contents("repository") == before

@@ -8,9 +8,16 @@ from outputs import load, visible_files
 from release.running import assert_matches, contents, expected, naon
 
 JOBS = ["file", "folder", "parquet", "rejects", "options"]
+JOBS_OF = {"v0.1.0": JOBS, "v0.2.0": [*JOBS, "pins", "repair", "insert", "text", "report"]}
 
 
-@pytest.mark.parametrize("name", JOBS)
+def read(path):
+    return Path(path).read_text() if path.endswith(".txt") else load(path)
+
+
+@pytest.mark.parametrize(
+    ("release", "name"), [(release, name) for release in JOBS_OF for name in JOBS_OF[release]]
+)
 def test_a_half_finished_job_ends_as_it_did_under_the_release(name):
     job = expected(name)
     run = naon(f"{job['command']} --resume")
@@ -19,10 +26,10 @@ def test_a_half_finished_job_ends_as_it_did_under_the_release(name):
     for part in job["summary"]:
         assert re.search(rf"(?<!\d){re.escape(part)}(?!\d)", run.err), part
     for output in job["outputs"]:
-        found, stored = (load(f"{top}/{name}/{output}") for top in ("jobs", "expected"))
+        found, stored = (read(f"{top}/{name}/{output}") for top in ("jobs", "expected"))
         assert_matches(found, stored, new_keys=False)
     left = [file for file in visible_files(f"jobs/{name}") if not file.endswith(".resume")]
-    assert left == job["outputs"]
+    assert left == job["outputs"] + ["page.html"] * (name == "report")
 
 
 def test_a_resumed_parquet_output_keeps_its_schema():
@@ -33,6 +40,8 @@ def test_a_resumed_parquet_output_keeps_its_schema():
     assert found == stored
 
 
+# The job of 0.2.0 was stopped before its first file's parts were joined.
+@pytest.mark.parametrize("release", ["v0.1.0"])
 def test_a_folders_finished_output_is_not_written_again():
     finished, job = Path("jobs/folder/out/a.jsonl"), expected("folder")
     os.utime(finished, (1, 1))

@@ -4,7 +4,8 @@ from naon import DocumentError, Orderer
 from release.running import expected
 from release.surface import PARTS
 
-SURFACE = expected("surface")
+# What was changed on purpose. Each has its upgrade step in CHANGELOG.md.
+CHANGED = set()
 # Sentences, lines and paragraphs divide it differently, and it neither starts nor ends rightly.
 TEXT = "Sixth, ann ate a pie. Fourth, bob sold a hat.\nSecond, eve lost a map.\n\nFirst, a cat."
 
@@ -15,9 +16,11 @@ def plain():
         yield orderer
 
 
-@pytest.mark.parametrize("part", SURFACE)
+@pytest.mark.parametrize("part", PARTS)
 def test_nothing_public_is_removed_renamed_or_given_another_default(part):
-    lost = sorted(set(SURFACE[part]) - set(PARTS[part]()))
+    found = set(PARTS[part]())
+    lost = set(expected("surface")[part]) - found - CHANGED
+    lost = sorted(each for each in lost if f"{each.partition('=')[0]}=?" not in found)
     assert not lost, "no longer true:\n" + "\n".join(lost)
 
 

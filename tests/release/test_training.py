@@ -5,9 +5,12 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from release.running import STORED, contents, expected, naon, succeed
+from release.running import contents, expected, naon, succeed
 
-RUN = expected("training")
+
+@pytest.fixture
+def stopped():
+    return expected("training")
 
 
 def assert_reports(run, stored):
@@ -20,9 +23,9 @@ def flattened(tensors, names):
     return np.concatenate([tensors[name].ravel() for name in names])
 
 
-def test_a_checkpoint_resumes_to_the_weights_that_the_release_reached():
-    assert_reports(succeed(f"{RUN['command']} --resume"), RUN["finished"])
-    checkpoint = load_file(STORED / "training/checkpoint.safetensors")
+def test_a_checkpoint_resumes_to_the_weights_that_the_release_reached(stopped, original):
+    assert_reports(succeed(f"{stopped['command']} --resume"), stopped["finished"])
+    checkpoint = load_file(original / "training/checkpoint.safetensors")
     names = [key.removeprefix("weight/") for key in checkpoint if key.startswith("weight/")]
     start = flattened(checkpoint, [f"weight/{name}" for name in names])
     goal = flattened(load_file("models/plain/model.safetensors"), names)
@@ -31,14 +34,14 @@ def test_a_checkpoint_resumes_to_the_weights_that_the_release_reached():
     assert np.linalg.norm(reached - goal) / np.linalg.norm(start - goal) < 0.6
 
 
-def test_a_checkpoint_remembers_its_best_tau_and_the_epochs_without_a_better_one():
-    assert_reports(succeed(f"{RUN['command']} --resume --patience 1"), RUN["impatient"])
+def test_a_checkpoint_remembers_its_best_tau_and_the_epochs_without_a_better_one(stopped):
+    assert_reports(succeed(f"{stopped['command']} --resume --patience 1"), stopped["impatient"])
 
 
 @pytest.mark.parametrize("change", ["--lr 1e-3", "--seed 0", "--train data/val.jsonl"])
-def test_a_checkpoint_refuses_other_settings_and_data(change):
+def test_a_checkpoint_refuses_other_settings_and_data(stopped, change):
     before = contents("training")
-    run = naon(f"{RUN['command']} --resume {change}")
+    run = naon(f"{stopped['command']} --resume {change}")
     assert run.status == 1
     assert f"{change.split()[0]} was" in run.err
     assert contents("training") == before

@@ -1,0 +1,1 @@
+from naon_export.text_model import TritonPythonModel  # noqa: F401
