@@ -197,9 +197,8 @@ def restored(folder):
 def make_models():
     # Only matrices of 64 columns are packed. Seven and five bits use every smaller plane.
     make_base("wide", intermediate_size=64)
-    succeed(
-        f"train --base wide {LEARNING} --epochs 3 --bits 7 5 --local-layers 1 --pooled-layers 1 --out run"
-    )
+    layers = "--local-layers 1 --pooled-layers 1"
+    succeed(f"train --base wide {LEARNING} --epochs 3 --bits 7 5 {layers} --out run")
     keep_model("run", "packed")
     shutil.rmtree("wide")
     succeed(f"train --base {ADAPTED_BASE} {LEARNING} --adapter --adapter-rank 4 --out run")
