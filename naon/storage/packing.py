@@ -23,10 +23,12 @@ def pack(weight: Tensor, bits: int) -> dict[str, Tensor]:
     low, high = groups.amin(dim=2, keepdim=True), groups.amax(dim=2, keepdim=True)
     low = low.half()
     step = ((high - low.float()) / top).clamp(min=1e-6).half()
-    codes = (
-        ((groups - low.float()) / step.float()).round_().clamp_(0, top).to(torch.uint8).flatten(1)
-    )
-    packed = {"low": low, "step": step}
+    codes = ((groups - low.float()) / step.float()).round_().clamp_(0, top)
+    return {"low": low, "step": step} | planes(codes.to(torch.uint8).flatten(1), bits)
+
+
+def planes(codes: Tensor, bits: int) -> dict[str, Tensor]:
+    packed = {}
     for size in (8, 4, 2, 1):
         if bits & size:
             slices = (codes & (2**size - 1)).chunk(8 // size, dim=1)
