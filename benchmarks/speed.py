@@ -24,15 +24,15 @@ from naon.backends.local.cpu import cpu_has_vnni
 from naon.engine import Engine
 from naon.storage.folder import load_model
 from naon.storage.locate import locate_model
-from naon.training.recipes import RECIPES
 from naon_export.serving import serve_model
 
 IN_PROCESS, TRITON = "in process", "through Triton"
 FP32, ONNX, LIMIT = "transformers fp32", "ONNX Runtime int8", "int8 limit"
+BASES = {"fast": "sentence-transformers/all-MiniLM-L6-v2", "default": "facebook/bart-large-cnn"}
 
 
 def race(model: str, chosen: argparse.Namespace, folder: Path, stack: ExitStack) -> None:
-    config, base = load_model(locate_model(model)).network.config, RECIPES[model].base
+    config, base = load_model(locate_model(model)).network.config, BASES[model]
     on_cpu = chosen.device == "cpu"
     workers = chosen.cores if on_cpu else None
     engine = Engine(model, chosen.device, workers=workers)
@@ -88,7 +88,7 @@ def client_rows(workload: Workload, chosen: argparse.Namespace, peer: Embedder) 
 
 
 def client_alone(chosen: argparse.Namespace, folder: Path) -> None:
-    counter = Embedder(None, RECIPES["fast"].base, 96, 1, 1)
+    counter = Embedder(None, BASES["fast"], 96, 1, 1)
     count = chosen.client_documents
     workloads = (WORKLOADS[name](chosen.corpora, count, folder) for name in chosen.only)
     rows = [client_rows(workload, chosen, counter) for workload in workloads]

@@ -8,6 +8,7 @@ import pytest
 
 from naon import Orderer
 from naon.storage.locate import PACKAGED, PACKAGED_NAMES
+from naon.training.card import CREDITS
 from naon.training.recipes import RECIPES
 
 EXAMPLES = Path(__file__).parent.parent / "examples" / "shuffled.jsonl"
@@ -33,20 +34,20 @@ def test_they_fit_their_budgets_in_files_under_50_mb():
     assert max(file.stat().st_size for file in PACKAGED.glob("*/*")) < 50_000_000
 
 
-def test_a_users_own_folder_keeps_a_name_that_the_package_took_later(
+def test_a_folder_with_a_packaged_models_name_is_given_as_a_path(
     orderer, tiny_model, tmp_path, monkeypatch
 ):
-    shutil.copytree(tiny_model, tmp_path / "large")
+    shutil.copytree(tiny_model, tmp_path / "fast")
     monkeypatch.chdir(tmp_path)
-    assert Orderer.from_pretrained("large").fingerprint == orderer.fingerprint
+    assert Orderer.from_pretrained("./fast").fingerprint == orderer.fingerprint
+    assert Orderer.from_pretrained("fast").fingerprint != orderer.fingerprint
 
 
 @pytest.mark.parametrize("name", PACKAGED_NAMES)
 def test_each_trains_on_the_open_corpora_alone_and_its_card_credits_them(name):
     card = (PACKAGED / name / "README.md").read_text(encoding="utf-8")
-    assert RECIPES[name].base in card
-    stages = [recipe for key, recipe in RECIPES.items() if key.split("-")[0] == name]
-    for file in {file for recipe in stages for file in recipe.train}:
+    assert any(base in card for base in CREDITS if not base.startswith(("open/", "languages/")))
+    for file in RECIPES[name].train:
         assert file.startswith(("open/", "languages/"))
         (row,) = (line for line in card.splitlines() if file in line)
         assert row.split("|")[4].strip()

@@ -104,7 +104,7 @@ def command(
     ] = None,
     adapter: Annotated[
         bool | None,
-        Option(help="Freeze the base, and train small adapters. A hub's base isn't stored."),
+        Option(help="Freeze the base, and train small adapters. On if the base has them."),
     ] = None,
     adapter_rank: Annotated[
         int | None, _setting("adapter_rank", "N", "The rank of new adapters.")

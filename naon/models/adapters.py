@@ -1,5 +1,7 @@
 """Low-rank adapters (Hu et al. 2021): a small learned change to each frozen linear layer."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -17,12 +19,17 @@ class AdaptedLinear(nn.Linear):
     def forward(self, hidden: Tensor) -> Tensor:
         return super().forward(hidden) + hidden @ self.adapter_in.T @ self.adapter_out
 
-    @torch.no_grad()
     def merged(self) -> nn.Linear:
-        linear = nn.Linear(self.in_features, self.out_features, device="meta")
-        linear.weight = nn.Parameter(torch.addmm(self.weight, self.adapter_out.T, self.adapter_in))
-        linear.bias = nn.Parameter(self.bias.detach())
-        return linear
+        return merged_linear(self, self.weight.detach().clone())
+
+
+@torch.no_grad()
+def merged_linear(adapted: Any, frozen: Tensor) -> nn.Linear:
+    """A plain layer, in `frozen`'s memory."""
+    linear = nn.Linear(frozen.size(1), frozen.size(0), device="meta")
+    linear.weight = nn.Parameter(frozen.addmm_(adapted.adapter_out.T, adapted.adapter_in))
+    linear.bias = nn.Parameter(adapted.bias.detach())
+    return linear
 
 
 def is_adapter(parameter: str) -> bool:
@@ -39,8 +46,6 @@ def add_adapters(transformer: nn.Module, rank: int) -> None:
 
 def merge_adapters(network: nn.Module) -> None:
     """Leave plain layers that compute the same, and so run as quickly as any."""
-    names = [name for name, part in network.named_modules() if isinstance(part, AdaptedLinear)]
-    for name in names:
-        adapted = network.get_submodule(name)
-        assert isinstance(adapted, AdaptedLinear)
+    for name in [name for name, part in network.named_modules() if hasattr(part, "adapter_in")]:
+        adapted: Any = network.get_submodule(name)
         network.set_submodule(name, adapted.merged())

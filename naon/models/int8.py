@@ -20,13 +20,18 @@ SPARE_CHANNELS = 64
 _GELU_LOWEST = -0.17
 
 
+def _largest(weight: Tensor, dim: int) -> Tensor:
+    """`abs` would copy the weights."""
+    return torch.maximum(weight.amax(dim), -weight.amin(dim))
+
+
 class Int8Product(nn.Module):
-    """(uint8 codes - centre) × weights + bias, in one oneDNN call."""
+    """(uint8 codes - centre) × weights + bias, in one oneDNN call. It uses `weight` up."""
 
     def __init__(self, weight: Tensor, bias: Tensor, centre: float, bits: int) -> None:
         super().__init__()
-        step = weight.abs().amax(dim=1).clamp(min=1e-12) / (2 ** (bits - 1) - 1)
-        codes = (weight / step[:, None]).round_()
+        step = _largest(weight, 1).clamp(min=1e-12) / (2 ** (bits - 1) - 1)
+        codes = weight.div_(step[:, None]).round_()
         self.pack(codes.to(torch.int8), step, bias - centre * step * codes.sum(dim=1))
 
     def pack(self, codes: Tensor, step: Tensor, bias: Tensor) -> None:
@@ -59,7 +64,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         low, high = span
         width = 1.1 * (high - low).clamp(min=1e-3)
-        step = width**SMOOTHING / weight.abs().amax(dim=0).clamp(min=1e-3) ** (1 - SMOOTHING)
+        step = width**SMOOTHING / _largest(weight, 0).clamp(min=1e-3) ** (1 - SMOOTHING)
         step *= (width / step).max() / 255
         middle = (low + high) / 2
         self.gain = 1 / step
@@ -97,7 +102,7 @@ class Int8FeedForward(nn.Module):
         ceiling = (255 - self.zero) * self.step
         up = torch.cat([ffn.up.weight, ffn.up.weight[copied]])
         up_bias = torch.cat([ffn.up.bias, ffn.up.bias[copied] - level * ceiling])
-        down = torch.cat([ffn.down.weight, ffn.down.weight[:, copied]], dim=1) * self.step
+        down = torch.cat([ffn.down.weight, ffn.down.weight[:, copied]], dim=1).mul_(self.step)
         self.up = Int8Linear(up, up_bias, span, torch.float32, bits)
         self.down = Int8Product(down, ffn.down.bias, self.zero, bits)
 
@@ -106,7 +111,7 @@ class Int8FeedForward(nn.Module):
         return self.down(codes, torch.float32)
 
 
-def _layers(encoder: nn.Module) -> Iterator[tuple[str, Layer]]:
+def layers_of(encoder: nn.Module) -> Iterator[tuple[str, Layer]]:
     for name, module in list(encoder.named_modules()):
         if isinstance(module, Layer):
             yield name, module
@@ -125,7 +130,7 @@ def recording_ranges(encoder: nn.Module) -> Iterator[dict[str, Tensor]]:
 
     hooks = [
         module.register_forward_pre_hook(partial(record, f"{name}.{part}"))
-        for name, layer in _layers(encoder)
+        for name, layer in layers_of(encoder)
         for part, module in layer.named_modules()
         if isinstance(module, nn.Linear)
     ]
@@ -138,15 +143,14 @@ def recording_ranges(encoder: nn.Module) -> Iterator[dict[str, Tensor]]:
 
 @torch.no_grad()
 def to_int8(
-    encoder: nn.Module, ranges: dict[str, Tensor], attention: torch.dtype, bits: int
+    name: str, layer: Layer, ranges: dict[str, Tensor], attention: torch.dtype, bits: int
 ) -> None:
-    """Swap the layers of an fp32 encoder in place, for ones with weights of `bits` bits.
+    """Swap the parts of an fp32 layer in place, for ones with weights of `bits` bits.
 
     Attention will compute in `attention`.
     """
-    for name, layer in _layers(encoder):
-        qkv, out = layer.qkv, layer.out
-        spans = [ranges[f"{name}.{part}"] for part in ("qkv", "out", "ffn.up", "ffn.down")]
-        layer.add_module("qkv", Int8Linear(qkv.weight, qkv.bias, spans[0], attention, bits))
-        layer.add_module("out", Int8Linear(out.weight, out.bias, spans[1], torch.float32, bits))
-        layer.add_module("ffn", Int8FeedForward(layer.ffn, spans[2], spans[3], bits))
+    qkv, out = layer.qkv, layer.out
+    spans = [ranges[f"{name}.{part}"] for part in ("qkv", "out", "ffn.up", "ffn.down")]
+    layer.add_module("qkv", Int8Linear(qkv.weight, qkv.bias, spans[0], attention, bits))
+    layer.add_module("out", Int8Linear(out.weight, out.bias, spans[1], torch.float32, bits))
+    layer.add_module("ffn", Int8FeedForward(layer.ffn, spans[2], spans[3], bits))

@@ -1,6 +1,5 @@
 """The model folder: `config.json`, `model.safetensors`, `tokenizer.json` and a model card."""
 
-import hashlib
 import json
 from collections import defaultdict
 from dataclasses import asdict, dataclass, field
@@ -21,11 +20,11 @@ from naon.models.adapters import is_adapter
 from naon.models.systems import Network
 from naon.storage.atomic import replacing
 from naon.storage.bases import Base
-from naon.storage.locate import FORMAT_KEY
-from naon.storage.packing import PackedEmbedding, pack, packable, unpack
+from naon.storage.locate import FORMAT_KEY, fingerprint
+from naon.storage.packing import Packed, PackedEmbedding, PackedLinear, pack, packable, unpack
 
-# Format 2 adds `base`, `languages`, and fields of `ModelConfig` and of `Calibration`.
-FORMAT = 2
+# Each format only adds keys, and fields of `ModelConfig`, `Base` and `Calibration`.
+FORMAT = 3
 TRANSFORMER = "encoder.transformer."
 WORDS = f"{TRANSFORMER}words.weight"
 _RANGES = "ranges."
@@ -96,7 +95,7 @@ def save_model(model: Model, folder: Path, bits: tuple[int, int] | None = None) 
 def load_model(folder: Path, *, to_run: bool = False) -> Model:
     """The model in fp32 on the CPU, in evaluation mode.
 
-    `to_run` leaves rounded word embeddings packed, for a model that won't be trained or saved.
+    `to_run` leaves rounded word embeddings and a rounded base packed, for `served_modules`.
     """
     try:
         config = json.loads((folder / "config.json").read_bytes())
@@ -125,35 +124,43 @@ class _Uninitialised(TorchFunctionMode):
 
 
 def _read(folder: Path, config: dict[str, Any], to_run: bool) -> Model:
-    weights: dict[str, Tensor] = {}
-    ranges: dict[str, Tensor] = {}
-    packed: dict[str, dict[str, Tensor]] = defaultdict(dict)
-    for file in config["weights"]:
-        for key, tensor in load_file(folder / Path(file).name).items():
-            name, _, part = key.partition(":")
-            if part:
-                packed[name][part] = tensor
-            elif name.startswith(_RANGES):
-                ranges[name.removeprefix(_RANGES)] = tensor
-            else:
-                weights[name] = tensor
+    files = [load_file(folder / Path(file).name) for file in config["weights"]]
     base = Base(**config["base"]) if "base" in config else None
     if base:
-        weights |= {TRANSFORMER + name: weight for name, weight in base.load(folder).items()}
+        files += [{TRANSFORMER + k: v for k, v in file.items()} for file in base.load(folder)]
+    weights, packed = _sorted_out(files)
+    ranges = {k.removeprefix(_RANGES): weights.pop(k) for k in [*weights] if k.startswith(_RANGES)}
     with _Uninitialised(), torch.no_grad():
         network = Network(ModelConfig.from_dict(config["model"]))
-    if to_run and WORDS in packed:
-        network.set_submodule(WORDS.removesuffix(".weight"), PackedEmbedding(packed.pop(WORDS)))
-    weights |= {name: unpack(parts) for name, parts in packed.items()}
+    for name, runs in packed.items():
+        owner = name.removesuffix(".weight")
+        if to_run and name == WORDS:
+            network.set_submodule(owner, PackedEmbedding(runs))
+        elif to_run and base and f"{owner}.adapter_in" in weights.keys() | packed:
+            network.set_submodule(owner, PackedLinear(network.get_submodule(owner), *runs))
+        else:
+            weights[name] = torch.cat(list(map(unpack, runs)))
     network.load_state_dict(weights, assign=True)
-    tokenizer = (folder / "tokenizer.json").read_bytes()
+    tokenizer = (folder / "tokenizer.json").read_bytes().decode()
     json.loads(tokenizer)
-    digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode() + tokenizer)
-    for file in config["weights"]:
-        with (folder / Path(file).name).open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
     calibration = Calibration.from_dict(config["calibration"])
-    fingerprint, languages = digest.hexdigest()[:16], tuple(config.get("languages", ()))
+    languages = tuple(config.get("languages", ()))
     return Model(
-        network.eval(), tokenizer.decode(), calibration, ranges, fingerprint, base, languages
+        network.eval(), tokenizer, calibration, ranges, fingerprint(folder), base, languages
     )
+
+
+def _sorted_out(
+    files: list[dict[str, Tensor]],
+) -> tuple[dict[str, Tensor], dict[str, list[Packed]]]:
+    """The plain tensors, and the packed. Several files may each hold a run of a matrix's rows."""
+    plain: dict[str, Tensor] = {}
+    packed: dict[str, dict[int, Packed]] = defaultdict(lambda: defaultdict(dict))
+    for number, file in enumerate(files):
+        for key, tensor in file.items():
+            name, _, part = key.partition(":")
+            if part:
+                packed[name][number][part] = tensor
+            else:
+                plain[name] = tensor
+    return plain, {name: list(runs.values()) for name, runs in packed.items()}

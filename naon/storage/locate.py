@@ -1,11 +1,13 @@
 """A `--model` value → a model folder. Importing this doesn't import torch."""
 
+import hashlib
 import json
 import os
 import re
 from pathlib import Path
 
 from naon.errors import NaonError
+from naon.storage.cache import download_cause
 
 PACKAGED = Path(__file__).parent.parent / "packaged"
 PACKAGED_NAMES = ("default", "fast", "large", "multilingual")
@@ -30,6 +32,17 @@ def is_ours(config_file: Path) -> bool:
         return False
 
 
+def fingerprint(folder: Path) -> str:
+    """A hash of all that decides the model's results. The config holds the hash of any base."""
+    config = json.loads((folder / "config.json").read_bytes())
+    digest = hashlib.sha256(json.dumps(config, sort_keys=True).encode())
+    digest.update((folder / "tokenizer.json").read_bytes())
+    for file in config["weights"]:
+        with (folder / Path(file).name).open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()[:16]
+
+
 def _from_hub(name: str) -> Path | None:
     from huggingface_hub import hf_hub_download, snapshot_download
 
@@ -38,7 +51,7 @@ def _from_hub(name: str) -> Path | None:
             return None
         return Path(snapshot_download(name, allow_patterns=["*.json", "*.safetensors", "*.md"]))
     except Exception as error:  # The hub's client lets several libraries' errors through.
-        reason = str(error).strip().split("\n")[0]
+        reason = download_cause(error)
         raise NaonError(
             f'no model folder "{name}", and the Hugging Face Hub didn\'t give one ({reason}); '
             "check the path or the id"
@@ -46,9 +59,8 @@ def _from_hub(name: str) -> Path | None:
 
 
 def is_packaged(name: object) -> bool:
-    """A user's own model folder keeps a name that the package took only later."""
-    own = name not in ("default", "fast") and is_ours(Path(str(name), "config.json"))
-    return name in PACKAGED_NAMES and not own
+    """These names always mean the package's models; a folder of such a name is `./NAME`."""
+    return name in PACKAGED_NAMES
 
 
 def local_folder(name: str) -> Path:
@@ -61,7 +73,8 @@ def find_model(name: str | os.PathLike[str]) -> Path | None:
     name = os.fspath(name)
     folder = local_folder(name)
     if is_packaged(name):
-        if "base" not in json.loads((folder / "config.json").read_bytes()):
+        base = json.loads((folder / "config.json").read_bytes()).get("base")
+        if not base or base.get("packaged"):
             return folder
         from naon.storage.bases import whole_folder
 

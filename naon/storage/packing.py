@@ -1,4 +1,4 @@
-"""Weights rounded to a few bits each, so that two models fit in the package.
+"""Weights rounded to a few bits each, so that models fit in the package.
 
 A matrix is cut into groups of 64 weights. A group keeps its lowest value and its step in fp16,
 and each weight keeps its number of steps. Those codes are split into planes of 4, 2 and 1 bits
@@ -10,14 +10,17 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from naon.models.adapters import merged_linear
+
 GROUP = 64
+Packed = dict[str, Tensor]
 
 
 def packable(weight: Tensor) -> bool:
     return weight.dim() == 2 and weight.size(1) % GROUP == 0 and weight.numel() >= 4096
 
 
-def pack(weight: Tensor, bits: int) -> dict[str, Tensor]:
+def pack(weight: Tensor, bits: int) -> Packed:
     """The tensors that stand for one matrix. Packing what `unpack` gave changes nothing."""
     groups, top = weight.float().unflatten(1, (-1, GROUP)), 2**bits - 1
     low, high = groups.amin(dim=2, keepdim=True), groups.amax(dim=2, keepdim=True)
@@ -27,7 +30,7 @@ def pack(weight: Tensor, bits: int) -> dict[str, Tensor]:
     return {"low": low, "step": step} | planes(codes.to(torch.uint8).flatten(1), bits)
 
 
-def planes(codes: Tensor, bits: int) -> dict[str, Tensor]:
+def planes(codes: Tensor, bits: int) -> Packed:
     packed = {}
     for size in (8, 4, 2, 1):
         if bits & size:
@@ -38,7 +41,7 @@ def planes(codes: Tensor, bits: int) -> dict[str, Tensor]:
     return packed
 
 
-def unpack(packed: dict[str, Tensor]) -> Tensor:
+def unpack(packed: Packed) -> Tensor:
     rows, groups, _ = packed["low"].shape
     weight = torch.empty(rows, groups, GROUP)
     for part, codes in _unpacked_codes(packed):
@@ -54,14 +57,16 @@ class PackedEmbedding(nn.Module):
     low: Tensor
     step: Tensor
 
-    def __init__(self, packed: dict[str, Tensor]) -> None:
+    def __init__(self, runs: list[Packed]) -> None:
         super().__init__()
-        codes = torch.empty(*packed["low"].shape[:2], GROUP, dtype=torch.uint8)
-        for part, unpacked in _unpacked_codes(packed):
-            codes[part] = unpacked
-        self.register_buffer("codes", codes, persistent=False)
         for name in ("low", "step"):
-            self.register_buffer(name, packed[name].float(), persistent=False)
+            whole = torch.cat([packed[name] for packed in runs]).float()
+            self.register_buffer(name, whole, persistent=False)
+        codes = torch.empty(*self.low.shape[:2], GROUP, dtype=torch.uint8)
+        for packed, rows in zip(runs, codes.split([len(p["low"]) for p in runs]), strict=True):
+            for part, unpacked in _unpacked_codes(packed):
+                rows[part] = unpacked
+        self.register_buffer("codes", codes, persistent=False)
 
     def forward(self, ids: Tensor) -> Tensor:
         flat = ids.flatten()
@@ -73,7 +78,21 @@ class PackedEmbedding(nn.Module):
         return nn.Embedding.from_pretrained(self(torch.arange(len(self.codes))))
 
 
-def _unpacked_codes(packed: dict[str, Tensor]) -> Iterator[tuple[slice, Tensor]]:
+class PackedLinear(nn.Module):
+    """Stands for an `AdaptedLinear` until it is merged, in a seventh of the memory."""
+
+    def __init__(self, adapted: nn.Module, packed: Packed) -> None:
+        super().__init__()
+        self.bias, self.adapter_in = adapted.bias, adapted.adapter_in
+        self.adapter_out = adapted.adapter_out
+        # A function, so that a copy of the module shares the tensors.
+        self._frozen = lambda: unpack(packed)
+
+    def merged(self) -> nn.Linear:
+        return merged_linear(self, self._frozen())
+
+
+def _unpacked_codes(packed: Packed) -> Iterator[tuple[slice, Tensor]]:
     """Runs of rows that fit the processor's cache, and their codes: [rows, groups, GROUP]."""
     rows, groups, _ = packed["low"].shape
     at_once = max(1, 2048 // groups)

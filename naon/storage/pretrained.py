@@ -6,11 +6,19 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from torch import Tensor
 
 from naon.config import TransformerConfig
 from naon.errors import NaonError
 from naon.models.transformer import ACTIVATIONS
+from naon.storage.cache import download_cause
+
+# The commits that the packaged models were trained on, which older folders don't name.
+REVISIONS = {
+    "facebook/bart-large-cnn": "37f520fa929c961707657b28798b30c003dd100b",
+    "google-bert/bert-base-multilingual-cased": "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",
+}
 
 
 @dataclass(frozen=True)
@@ -22,27 +30,31 @@ class Pretrained:
     """The text of a `tokenizer.json`."""
     source: Any
     """The transformers model, for systems that take more than its encoder."""
+    revision: str | None = None
+    """The hub's commit."""
 
 
-def load_pretrained(name: str) -> Pretrained:
-    """Load a checkpoint by hub id or folder."""
+def load_pretrained(name: str, revision: str | None = None, afresh: bool = False) -> Pretrained:
+    """Load a checkpoint by hub id or folder. `afresh` downloads it even if it is cached."""
     from transformers import AutoModel, AutoTokenizer
     from transformers.utils import logging
 
     logging.set_verbosity_error()
     # Downloads keep their bar; the one for loading weights only flickers.
     logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    source = {"revision": revision or REVISIONS.get(name, "main"), "force_download": afresh}
     try:
-        model = AutoModel.from_pretrained(name, dtype=torch.float32)
-        tokenizer = AutoTokenizer.from_pretrained(name)
-    except (OSError, ValueError) as error:
+        model = AutoModel.from_pretrained(name, dtype=torch.float32, **source)
+        tokenizer = AutoTokenizer.from_pretrained(name, **source)
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
         missing = name.startswith((".", "/", "~")) and not os.path.exists(name)
-        reason = "no such folder" if missing else str(error).splitlines()[0]
+        reason = "no such folder" if missing else download_cause(error)
         raise NaonError(
             f'can\'t load --base "{name}"; give a hub id or a folder ({reason})'
         ) from error
     config, weights = convert(model)
-    return Pretrained(config, weights, _tokenizer_spec(tokenizer), model)
+    commit = getattr(model.config, "_commit_hash", None)
+    return Pretrained(config, weights, _tokenizer_spec(tokenizer), model, commit)
 
 
 def convert(model: Any) -> tuple[TransformerConfig, dict[str, Tensor]]:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 
@@ -13,7 +14,7 @@ from naon.models.bart_systems import MarkerEncoder
 from naon.models.encoders import JointEncoder
 from naon.models.pairs import PairWeights
 from naon.models.systems import BART, Network, find_system
-from naon.storage.bases import Base
+from naon.storage.bases import Base, digest
 from naon.storage.folder import WORDS, Model, load_model
 from naon.storage.locate import find_model
 from naon.storage.packing import pack, packable, unpack
@@ -35,15 +36,18 @@ def base_name(settings: TrainingSettings) -> str:
     return settings.base or find_system(settings.system or DEFAULT_SYSTEM).base
 
 
-def starting_model(settings: TrainingSettings) -> Model:
-    """One of our models brings its system and all its weights; any other, its pretrained parts."""
+def starting_model(settings: TrainingSettings, begun: Path | None = None) -> Model:
+    """One of our models brings its system and all its weights; any other, its pretrained parts.
+
+    `begun` is a folder that this run has already saved, to stand in for the base.
+    """
     name = base_name(settings)
-    folder = find_model(name)
+    folder = begun or find_model(name)
     model = _continued(load_model(folder), settings) if folder else _fresh(name, settings)
     words = dict(model.network.named_parameters())[WORDS]
     words.requires_grad_(settings.train_embeddings)
     _freeze_lowest(model.network, settings.frozen_layers)
-    if settings.bits and not settings.adapter and packable(words):
+    if settings.bits and not model.network.config.adapter_rank and packable(words):
         # Rounded now, the frozen embeddings are those that the rest learns to work with.
         with torch.no_grad():
             words.copy_(unpack(pack(words, settings.bits[1])))
@@ -108,6 +112,9 @@ def _continued(model: Model, settings: TrainingSettings) -> Model:
             f"the base {settings.base} is a {config.system} model; train it as that system, "
             f"or start {settings.system} from a pretrained encoder"
         )
+    if settings.adapter is None:
+        whole = settings.train_embeddings or (settings.local_heads or 0) > config.local_heads
+        settings = replace(settings, adapter=bool(config.adapter_rank) and not whole)
     network = Network(_configured(config, settings))
     if not settings.adapter:
         merge_adapters(model.network)
@@ -140,7 +147,7 @@ def _fresh(name: str, settings: TrainingSettings) -> Model:
     _load(network, pretrained)
     # A folder of the user's may change or go, so a model built on one holds all its weights.
     on_hub = settings.adapter and not os.path.exists(name)
-    base = Base.of(name, pretrained.weights) if on_hub else None
+    base = Base(name, digest(pretrained.weights), pretrained.revision) if on_hub else None
     return Model(network, pretrained.tokenizer, base=base)
 
 

@@ -1,5 +1,6 @@
 """The model card that a training run leaves in its folder."""
 
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,58 +10,7 @@ from naon.training.checkpoint import TrainingProgress
 from naon.training.mixture import WeightedPassages
 from naon.training.settings import TrainingSettings
 
-CREDITS = {
-    "facebook/bart-base": "Lewis et al. 2020; Apache-2.0",
-    "sentence-transformers/all-MiniLM-L6-v2": "Wang et al. 2020, Sentence Transformers; Apache-2.0",
-    "facebook/bart-large-cnn": "Lewis et al. 2020; MIT",
-    "google-bert/bert-base-multilingual-cased": "Devlin et al. 2019; Apache-2.0",
-    "open/wikipedia": "Wikipedia contributors; CC BY-SA",
-    "open/arxiv_cs": "The papers' authors, arXiv; CC0 metadata",
-    "open/arxiv_astro": "The papers' authors, arXiv; CC0 metadata",
-    "open/acl_anthology": "The papers' authors, ACL 2016–2023; CC BY 4.0",
-    "open/fiction_pd": "Standard Ebooks; US public domain, CC0",
-    "open/openstax": "OpenStax College; CC BY 3.0",
-    "open/medquad": "Ben Abacha and Demner-Fushman 2019, NIH; CC BY 4.0",
-    "open/fairytaleqa": "Xu et al. 2022; Apache-2.0",
-    "open/storybooks": "African Storybook Project, Pratham Books; CC BY",
-    "open/wikinews": "Wikinews contributors; CC BY 2.5",
-    "open/long_wikinews": "Wikinews contributors; CC BY 2.5",
-    "open/long_wikipedia_core": "Wikipedia contributors; CC BY-SA",
-    "open/long_wikipedia_misc": "Wikipedia contributors; CC BY-SA",
-    "open/plots_wikipedia": "Wikipedia contributors; CC BY-SA",
-    "open/plots_squality": "Wang et al. 2022; CC BY 4.0",
-    "open/long_openstax": "OpenStax; CC BY 3.0",
-    "open/long_storybooks": "African Storybook Project, Pratham Books; CC BY",
-    "open/long_blog_18f": "18F, US General Services Administration; US public domain, CC0",
-    "open/long_memoir_fiction": "The authors, Standard Ebooks; US public domain, CC0",
-    "open/long_tales_letters": "Elinore Pruitt Stewart, James Baldwin; US public domain",
-    "open/advice_stackexchange": "Coffee and Beer Stack Exchange users; CC BY-SA 3.0",
-    "open/everyday_gsm8k": "Cobbe et al. 2021; MIT",
-    "open/everyday_moral_stories": "Emelin et al. 2021; MIT",
-    "open/howto_gnome": "GNOME Documentation Project; CC BY-SA 3.0",
-    "open/howto_lab_protocols": "Kulkarni et al. 2018, Tabassum et al. 2020, protocols.io; CC BY",
-    "open/howto_survival": "US Army, SurvivalManual wiki contributors; public domain",
-    "open/recipes_pd": "based.cooking and publicdomainrecipes.com contributors; Unlicense",
-    "open/recipes_wikibooks": "Wikibooks Cookbook contributors; CC BY-SA 4.0",
-    "languages/ar_wikipedia": "Wikipedia contributors, ARCD, MLQA, TyDi QA; CC BY-SA",
-    "languages/de_wikipedia": "Wikipedia contributors, MLQA; CC BY-SA",
-    "languages/es_wikipedia": "Wikipedia contributors, MLQA; CC BY-SA",
-    "languages/fr_wikipedia": "Wikipedia contributors, PIAF; CC BY-SA",
-    "languages/hi_wikipedia": "Wikipedia contributors, MLQA; CC BY-SA",
-    "languages/ja_wikipedia": "Wikipedia contributors, JaQuAD; CC BY-SA",
-    "languages/ko_wikipedia": "Wikipedia contributors, TyDi QA; CC BY-SA",
-    "languages/ru_wikipedia": "Wikipedia contributors, TyDi QA; CC BY-SA",
-    "languages/vi_wikipedia": "Wikipedia contributors, MLQA; CC BY-SA",
-    "languages/zh_wikipedia": "Wikipedia contributors, CMRC 2018, DRCD, MLQA; CC BY-SA",
-    "languages/de_klexikon": "Klexikon authors, Aumiller and Gertz 2022; CC BY-SA",
-    "languages/de_recipes": "Wikibooks Kochbuch contributors; CC BY-SA 4.0",
-    "languages/zh_recipes": "HowToCook contributors; Unlicense",
-    "languages/it_wikinews": "Wikinews contributors, KIND; CC BY 2.5",
-    "languages/ru_wikinews": "Wikinews contributors, NEREL; CC BY 2.5",
-    "languages/pt_faquad": "Sayama et al. 2019, Wikipedia contributors; CC BY 4.0, CC BY-SA",
-    "languages/multi_guides": "GitHub Open Source Guides contributors; CC BY 4.0",
-    "languages/multi_storybooks": "African Storybook Project, Pratham Books, translators; CC BY",
-}
+CREDITS = tomllib.loads(Path(__file__).with_name("credits.toml").read_text(encoding="utf-8"))
 
 _CARD = """\
 ---

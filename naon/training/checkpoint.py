@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from naon.errors import NaonError
 from naon.storage.atomic import replacing
+from naon.storage.locate import is_packaged
 from naon.training.settings import BEFORE_THEY_EXISTED, flag
 
 FORMAT = 1
@@ -93,7 +94,9 @@ def _check(stored: dict[str, Any], identity: dict[str, Any]) -> None:
     now = json.loads(json.dumps(identity))
     added = {flag(name): value for name, value in BEFORE_THEY_EXISTED.items()}
     for name, then in (added | stored).items():
-        if now.get(name) != then:
+        # A folder may hold the packaged model that the run began with, and an upgrade replaced.
+        moved = name == "--base" and is_packaged(then) and Path(now[name] or "-").is_dir()
+        if now.get(name) != then and not moved:
             raise NaonError(
                 f"can't resume: {name} was {then} and is now {now.get(name)}; "
                 "restore it, or start again with --overwrite"
@@ -103,10 +106,15 @@ def _check(stored: dict[str, Any], identity: dict[str, Any]) -> None:
 def _restore(
     tensors: dict[str, Tensor], network: nn.Module, optimizer: torch.optim.Optimizer
 ) -> None:
-    parameters = dict(network.named_parameters())
+    parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
     for key, tensor in tensors.items():
         kind, name = key.split("/")
-        parameter = parameters[name]
+        parameter = parameters.get(name)
+        if parameter is None or (kind == "weight" and parameter.shape != tensor.shape):
+            raise NaonError(
+                "can't resume: the run began with another release's model; give that model's "
+                "folder as --base, or start again with --overwrite"
+            )
         if kind == "weight":
             parameter.detach().copy_(tensor)
         else:

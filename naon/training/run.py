@@ -15,7 +15,7 @@ from naon.backends.local.precision import choose_device
 from naon.corpus.passages import Passage, read_passages
 from naon.errors import NaonError, UsageError
 from naon.options import MAX_SENTENCES
-from naon.storage.locate import local_folder
+from naon.storage.locate import is_packaged, local_folder
 from naon.training.base import starting_model
 from naon.training.card import model_card
 from naon.training.checkpoint import CHECKPOINT, TrainingProgress, stored_identity
@@ -39,13 +39,16 @@ def train(
     where = choose_device(device)
     avoid_cudnn_attention()
     _check_out(out, settings, resume, overwrite)
+    begun = None
     if resume and (out / CHECKPOINT).exists():
         settings = _as_begun(settings, stored_identity(out / CHECKPOINT))
+        # An upgrade may have replaced a packaged base, and a checkpoint lacks what is frozen.
+        begun = out if is_packaged(settings.base) and (out / "config.json").exists() else None
     corpora = [_read(path, settings) for path in settings.train]
     sources = list(map(WeightedPassages, corpora, settings.weights or map(len, corpora)))
     val = validation_files(settings)
     torch.manual_seed(settings.seed)
-    model = starting_model(settings)
+    model = starting_model(settings, begun)
     model = replace(model, languages=tuple(sorted({*model.languages, *languages_in(sources)})))
     with _locked(out):
         if overwrite:

@@ -19,7 +19,7 @@ BEFORE_THEY_EXISTED = {
     "stray_share": 0.0,
     "paragraph_share": 0.0,
 }
-FROM_THE_BASE = ("tail_share", "local_layers", "pooled_layers", "local_heads")
+FROM_THE_BASE = ("adapter", "tail_share", "local_layers", "pooled_layers", "local_heads")
 """Those of them that are the base's own when they are None."""
 
 
@@ -44,7 +44,7 @@ class TrainingSettings:
     context_layers: int = 2
     max_sentence_tokens: int | None = None
     tail_share: float | None = None
-    adapter: bool = False
+    adapter: bool | None = None
     adapter_rank: int = 16
     frozen_layers: int = 0
     local_layers: int | None = None

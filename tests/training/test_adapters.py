@@ -24,16 +24,18 @@ class Hub:
     """Gives a checkpoint folder under `HUB_ID`, and counts how often it is fetched."""
 
     def __init__(self, folder, monkeypatch, cache):
-        self.folder, self.fetches = folder, 0
+        self.folder, self.cached, self.fetches = folder, None, 0
         monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
         monkeypatch.setattr(locate, "_from_hub", lambda _: None)
         monkeypatch.setattr(bases, "load_pretrained", self.load)
         monkeypatch.setattr(base, "load_pretrained", self.load)
 
-    def load(self, name):
+    def load(self, name, revision=None, afresh=False):
         assert name == HUB_ID
         self.fetches += 1
-        return load_pretrained(str(self.folder))
+        self.revision = revision
+        folder = self.folder if afresh else self.cached or self.folder
+        return replace(load_pretrained(str(folder)), revision="c0ffee")
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +66,7 @@ def test_only_what_was_trained_is_stored_and_the_base_is_fetched_once(adapted, h
     assert all("adapter_" in name for name in stored)
     assert share_right(adapted) >= 0.9
     assert share_right(adapted, precision="fp32") >= 0.9
-    assert hub.fetches == 1
+    assert (hub.fetches, hub.revision) == (1, "c0ffee")
     frozen = load_pretrained(str(hub.folder)).weights["layers.0.qkv.weight"]
     assert torch.equal(load_model(adapted).network.state_dict()[QKV], frozen)
 
@@ -115,20 +117,33 @@ def test_a_base_that_changed_on_the_hub_is_refused_and_not_kept(adapted, hub, tm
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:-4] + b"\1\2\3\4"])
-def test_a_damaged_base_in_the_cache_is_named(adapted, hub, tmp_path, damage):
-    load_model(adapted)
-    (file,) = (tmp_path / "cache").rglob("*.safetensors")
-    file.write_bytes(damage(file.read_bytes()))
-    with pytest.raises(NaonError, match=f"{file.name} is damaged"):
-        load_model(adapted)
+def test_a_damaged_cache_heals_itself(adapted, hub, tmp_path, monkeypatch, damage):
+    shutil.copytree(adapted, tmp_path / "packaged" / "fast")
+    monkeypatch.setattr(locate, "PACKAGED", tmp_path / "packaged")
+    folder = locate.locate_model("fast")
+    sound = {file: file.read_bytes() for file in folder.iterdir()}
+    for file, data in sound.items():
+        file.write_bytes(damage(data))
+    assert share_right("fast") >= 0.9
+    assert share_right("fast") >= 0.9
+    assert {file: file.read_bytes() for file in folder.iterdir()} == sound
+    assert hub.fetches == 2
 
 
-@pytest.mark.parametrize("adapter", [True, False])
+def test_a_damaged_download_is_fetched_afresh(adapted, hub, tmp_path):
+    hub.cached = shutil.copytree(hub.folder, tmp_path / "download")
+    (hub.cached / "model.safetensors").write_bytes(b"cut short")
+    assert share_right(adapted) >= 0.9
+
+
+@pytest.mark.parametrize("adapter", [None, True, False])
 def test_training_goes_on_from_one_with_or_without_adapters(adapted, hub, tmp_path, adapter):
     slow = {"epochs": 0.05, "lr": 1e-7, "head_lr": 1e-7}
     train(toy_settings(tmp_path, adapted, adapter=adapter, **slow), tmp_path / "tuned")
     config = json.loads((tmp_path / "tuned" / "config.json").read_text())
-    assert (config["model"]["adapter_rank"], "base" in config) == (4 * adapter, adapter)
+    assert (config["model"]["adapter_rank"], "base" in config) == (
+        (0, False) if adapter is False else (4, True)
+    )
     assert share_right(tmp_path / "tuned") >= 0.9
 
 
@@ -140,3 +155,21 @@ def test_adapters_on_a_local_model_are_stored_with_it(tiny_model, tmp_path):
         train(replace(settings, adapter=False), tmp_path / "tuned", resume=True)
     shutil.rmtree(start)
     assert share_right(tmp_path / "tuned") >= 0.9
+
+
+def test_a_run_resumes_after_an_upgrade_replaced_its_packaged_base(
+    adapted, hub, tiny_model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(locate, "PACKAGED", tmp_path / "packaged")
+    shutil.copytree(tiny_model, packaged := tmp_path / "packaged" / "fast")
+    settings, out = toy_settings(tmp_path, "fast", epochs=0.1), tmp_path / "tuned"
+    seen = train(settings, out).documents
+    shutil.rmtree(packaged)
+    shutil.copytree(adapted, packaged)
+    assert seen < (seen := train(replace(settings, epochs=0.2), out, resume=True).documents)
+    # As if it had stopped before its first validation.
+    (out / "config.json").unlink()
+    with pytest.raises(NaonError, match="give that model's folder as --base"):
+        train(settings, out, resume=True)
+    moved = replace(settings, base=str(tiny_model), epochs=0.3)
+    assert train(moved, out, resume=True).documents > seen

@@ -1,13 +1,13 @@
 import pytest
 
-from naon.training.paper_recipes import PAPER_RECIPES
+from naon.training.recipes import RECIPES
 
 
 @pytest.mark.parametrize(
     ("name", "blocks"), [("sind", 2), ("roc", 2), ("nips", 2), ("nsf", 4), ("arxiv", 4), ("aan", 6)]
 )
 def test_each_data_set_has_the_settings_of_appendix_b3(name, blocks):
-    recipe = PAPER_RECIPES[f"paper-{name}"]
+    recipe = RECIPES[f"paper-{name}"]
     assert (recipe.width, recipe.context_layers, recipe.patience) == (1024, blocks, 5)
     assert (recipe.lr, recipe.head_lr) == (5e-5, 1e-4)
     assert (recipe.weight_decay, recipe.dropout) == (1e-5, 0.1)

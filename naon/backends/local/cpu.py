@@ -37,7 +37,7 @@ def int8_weight_bits() -> int | None:
     ones, codes = torch.ones(size, size), torch.full((size, size), 255, dtype=torch.uint8)
     try:
         for bits in (8, 7):
-            sums = Int8Product(ones, torch.zeros(size), 0, bits)(codes, torch.float32)
+            sums = Int8Product(ones.clone(), torch.zeros(size), 0, bits)(codes, torch.float32)
             if torch.allclose(sums, 255.0 * size * ones, rtol=1e-3):
                 return bits
     except (AttributeError, RuntimeError):

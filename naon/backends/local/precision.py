@@ -9,7 +9,7 @@ from torch import nn
 from naon.backends.local.cpu import cpu_has_bf16, cpu_is_x86, int8_weight_bits
 from naon.errors import NaonError, UsageError, option
 from naon.models.adapters import merge_adapters
-from naon.models.int8 import to_int8
+from naon.models.int8 import layers_of, to_int8
 from naon.models.served import ServedDecoder, ServedEncoder
 from naon.options import Precision
 from naon.storage.folder import Model
@@ -60,13 +60,18 @@ def choose_precision(model: Model, device_type: str, precision: Precision = "aut
 
 def served_modules(model: Model, precision: Precision) -> tuple[nn.Module, nn.Module]:
     """A copy of the encoder and of the decoder, ready to run at `precision` (not "auto")."""
-    encoder = model.network.encoder
-    if model.network.config.adapter_rank:
-        merge_adapters(encoder := _copy(encoder, torch.float32))
-    encoder = _copy(encoder, _DTYPES[precision])
-    if precision == "int8":
-        attention = torch.bfloat16 if cpu_has_bf16() else torch.float32
-        to_int8(encoder, model.ranges, attention, int8_weight_bits() or 7)
+    encoder = _copy(model.network.encoder, torch.float32)
+    bits = precision == "int8" and (int8_weight_bits() or 7)
+    attention = torch.bfloat16 if bits and cpu_has_bf16() else torch.float32
+    # A layer at a time, so that a packed encoder is never whole in fp32.
+    for name, layer in layers_of(encoder):
+        merge_adapters(layer)
+        if bits:
+            to_int8(name, layer, model.ranges, attention, bits)
+        else:
+            layer.to(_DTYPES[precision])
+    if _DTYPES[precision] != torch.float32:
+        encoder = _copy(encoder, _DTYPES[precision])
     # The NAD is so small that on a CPU, compiling bf16 kernels for its shapes costs more than fp32.
     small = model.network.system.servable and precision != "fp16"
     dtype = torch.float32 if small else _DTYPES[precision]
