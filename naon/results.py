@@ -33,6 +33,8 @@ class Ordering:
     """The probability of each candidate, if some were given."""
     foreign: bool = False
     """Whether the document is in a language that the model wasn't trained on."""
+    labels: list[str] | None = None
+    """The pieces' labels in the new order, if as given they only counted upward."""
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `naon order` adds to a record."""

@@ -16,7 +16,7 @@ from naon.results import Insertion
 from naon.tasks.task import Excerpt, Tag, Task, given_orders
 from naon.tasks.view import Row, View
 from naon.text.document import Document, kind_of
-from naon.text.layout import with_sentence
+from naon.text.layout import can_insert, with_sentence
 from naon.text.splitting import Span
 
 _Placed = tuple[int, list[float], bool, int]
@@ -70,6 +70,9 @@ class InsertTask(Task[_Placed, Insertion]):
     ) -> Iterator[_Placed]:
         scores, new = renumber(scores, given_orders(excerpts)), scores.shape[-1] - 1
         logits = place_features(scores) @ np.array(manifest.calibration.place)
+        allowed = np.array([[can_insert(e.document, k) for k in range(new + 1)] for e in excerpts])
+        allowed[:, -1] |= ~allowed.any(axis=1)
+        logits[~allowed] = -np.inf
         chances = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
         for excerpt, own, row in zip(excerpts, scores, chances, strict=True):
             place = int(row.argmax())
@@ -83,4 +86,6 @@ class InsertTask(Task[_Placed, Insertion]):
         text = document.text
         if text is not None:
             text = with_sentence(document, place, new, earlier, self.unit)
+            if text is None:
+                raise DocumentError("the sentence can't be inserted without changing the Markdown")
         return Insertion(place, probabilities, sentences, text, truncated)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, pairwise, zip_longest
+from itertools import groupby, pairwise
 from math import prod
 from numbers import Integral
 from typing import Any, ClassVar
@@ -22,9 +22,10 @@ from naon.tasks.constraints import bounds_of, read_constraints
 from naon.tasks.task import Excerpt, Tag, Task, count_truncated, given_orders
 from naon.tasks.view import Row, View
 from naon.text.document import Constraints, Document
-from naon.text.language import space_between
-from naon.text.markdown import rearrange
-from naon.text.splitting import SEPARATORS, Span
+from naon.text.labels import label_before, name_of, upward_labels, whole_items
+from naon.text.layout import joined, rearrange
+from naon.text.paragraphs import ends_open
+from naon.text.splitting import Span
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,35 +89,47 @@ class OrderTask(Task[_Found, Ordering]):
         return View(f"{verdict}, confidence {result.confidence:.2f}", rows)
 
     def complete(self, document: Document[Tag], own: dict[str, object]) -> Document[Tag]:
+        document = _with_labels(document)
         held = Constraints(self.keep_first, self.keep_last)
         given = [own.get(name) for name in ("pins", "chains", "candidates")]
         if any(value is not None for value in given):
             held = read_constraints(held, len(document.sentences), *given)
         if document.groups is not None and (self.alternatives or not held.only_ends):
             raise DocumentError("Markdown takes no pins, chains, candidates or alternatives")
+        if document.text is not None and document.groups is None and held.only_ends:
+            first, last = _open_ends(document)
+            held = Constraints(self.keep_first or first, self.keep_last or last)
         return document if held == document.constraints else replace(document, constraints=held)
 
     def requests(self, document: Document[Any]) -> list[Span]:
-        held = document.constraints
-        fewest = 2 + (held.keep_first + held.keep_last if held.only_ends else 0)
+        spans = [(part.start, part.end) for part in document.parts]
+        if document.markdown:
+            # Nothing passes a held sentence, which is read with both its neighbours.
+            edges = (
+                [start, *(k for k in range(start + 1, end - 1) if k in document.held), end - 1]
+                for start, end in spans
+            )
+            spans = [(first, last + 1) for own in edges for first, last in pairwise(own)]
+        free = not document.constraints.only_ends
         return [
-            (part.start, part.end) for part in document.parts if part.end - part.start >= fewest
+            (a, b) for a, b in spans if b - a >= 2 + (0 if free else sum(_ends(document, a, b)))
         ]
 
     def decode(
         self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
     ) -> Iterator[_Found]:
-        held, given = excerpts[0].document.constraints, given_orders(excerpts)
-        if self.alternatives or not held.only_ends:
+        given, n = given_orders(excerpts), scores.shape[-1]
+        if self.alternatives or not excerpts[0].document.constraints.only_ends:
             yield from map(partial(self._searched, manifest), scores, excerpts, given)
             return
-        first = given[:, 0] if held.keep_first else None
-        last = given[:, -1] if held.keep_last else None
-        orders, confidences = decode_orders(manifest, scores, self.decoder, first, last)
-        for excerpt, order, confidence in zip(
-            excerpts, orders.tolist(), confidences.tolist(), strict=True
-        ):
-            yield _Found(excerpt, [excerpt.ranks[rank] for rank in order], confidence)
+        ends = [_ends(one.document, one.start, one.start + n) for one in excerpts]
+        for (keep_first, keep_last), alike in groupby(range(len(ends)), ends.__getitem__):
+            rows = list(alike)
+            first = given[rows, 0] if keep_first else None
+            last = given[rows, -1] if keep_last else None
+            orders, confidences = decode_orders(manifest, scores[rows], self.decoder, first, last)
+            for row, order, sure in zip(rows, orders.tolist(), confidences.tolist(), strict=True):
+                yield _Found(excerpts[row], [excerpts[row].ranks[rank] for rank in order], sure)
 
     def _searched(
         self, manifest: Manifest, scores: Floats, excerpt: Excerpt, given: Orders
@@ -153,11 +166,11 @@ class OrderTask(Task[_Found, Ordering]):
         placed = [part.placed for part in parts]
         for positions, indices in placed:
             order[positions] = indices
-        if text is not None and document.groups is not None:
-            order, text = rearrange(text, document.spans, document.groups, order)
+        if document.markdown:
+            order, text = rearrange(document, order)
+        elif text is not None:
+            text = joined(document, order)
         sentences = [document.sentences[index] for index in order]
-        if text is not None and document.groups is None:
-            text = self._joined(sentences, document)
         # Where Markdown kept a paragraph from its best order, its own has at most the rest.
         chances = (
             part.confidence if order[positions] == indices else 1 - part.confidence
@@ -170,18 +183,44 @@ class OrderTask(Task[_Found, Ordering]):
         if not parts and (offered := document.constraints.candidates):
             candidates = [round(1 / len(offered), 4)] * len(offered)
         asked = alternatives if self.alternatives else None
-        return Ordering(order, sentences, confidence, text, truncated, asked, candidates)
+        found = Ordering(order, sentences, confidence, text, truncated, asked, candidates)
+        if not (labels := document.labels):
+            return found
+        return replace(found, labels=[name_of(labels[index]) for index in order if labels[index]])
 
-    def _joined(self, sentences: list[str], document: Document[Any]) -> str:
-        """A held title or closing line keeps the break that set it apart."""
-        separator, held = SEPARATORS[self.unit], document.constraints
-        gaps = [
-            space_between(*pair) if separator == " " else separator for pair in pairwise(sentences)
-        ]
-        for kept, index in ((held.keep_first, 0), (held.keep_last, len(gaps) - 1)):
-            if kept and gaps and (gap := document.gap_after(index)).splitlines() not in ([], [gap]):
-                gaps[index] = gap
-        return "".join(chain.from_iterable(zip_longest(sentences, gaps, fillvalue="")))
+
+def _with_labels(document: Document[Tag]) -> Document[Tag]:
+    """A labelled item is one piece, however many sentences it has."""
+    text, spans = document.text, document.spans
+    if text is not None and document.groups is not None:
+        # Its pieces leave their labels behind, and one answer can't speak for several lists.
+        lists = [range(group.start, group.end) for group in document.groups if group.numbered]
+        own = lists[0] if len(lists) == 1 else ()
+        labels = [label_before(text, span[0]) if k in own else "" for k, span in enumerate(spans)]
+        distinct = len(set(labels) - {""}) > 1
+        return replace(document, labels=labels) if distinct else document
+    if text is not None and document.unit == "sentence":
+        spans = whole_items(text, spans)
+    sentences = document.sentences
+    if text is not None and len(spans) < len(sentences):
+        sentences = [text[start:end] for start, end in spans]
+    labels = upward_labels(sentences)
+    return (
+        replace(document, sentences=sentences, spans=spans, labels=labels) if labels else document
+    )
+
+
+def _open_ends(document: Document[Any]) -> tuple[bool, bool]:
+    """Whether a plain text's first and last piece have to stay."""
+    if labels := document.labels:
+        return not labels[0], not labels[-1]
+    return False, document.unit == "sentence" and ends_open(document.text or "", document.spans)
+
+
+def _ends(document: Document[Any], start: int, end: int) -> tuple[bool, bool]:
+    """Whether the first and the last of these sentences stay."""
+    kept, held = document.constraints, document.held if document.markdown else ()
+    return kept.keep_first or start in held, kept.keep_last or end - 1 in held
 
 
 def decode_orders(

@@ -185,7 +185,7 @@ def _requests(
     for document in documents:
         spans = (not document.error and task.requests(document)) or [(0, 0)]
         for count, (start, end) in enumerate(spans, 1):
-            yield _Request(document, start, document.sentences[start:end], count == len(spans))
+            yield _Request(document, start, document.shown(start, end), count == len(spans))
 
 
 def _rounds(requests: Iterable[_Request[Tag]]) -> Iterator[list[_Request[Tag]]]:

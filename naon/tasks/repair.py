@@ -22,8 +22,7 @@ from naon.results import Move, Repair
 from naon.tasks.task import Excerpt, Task, count_truncated, given_orders
 from naon.tasks.view import Row, View
 from naon.text.document import Document
-from naon.text.layout import Exchange, with_exchanges
-from naon.text.markdown import rearrange
+from naon.text.layout import Exchange, can_move, with_exchanges
 from naon.text.splitting import Span
 
 WINDOW_SENTENCES = 12
@@ -78,7 +77,7 @@ class RepairTask(Task[_Window, Repair]):
     ) -> Iterator[_Window]:
         n, weights = scores.shape[-1], np.array(manifest.calibration.move)
         for excerpt, own in zip(excerpts, renumber(scores, given_orders(excerpts)), strict=True):
-            group = excerpt.document.part_at(excerpt.start)
+            group = next(part for part in excerpt.document.parts if part.end > excerpt.start)
             ends = excerpt.start == group.start, excerpt.start + n == group.end
             a, b, c = window_moves(n, *ends)
             # Places for a false move grow with a text's length; its faults, as the square root.
@@ -94,16 +93,15 @@ class RepairTask(Task[_Window, Repair]):
         order, taken, chosen = unmoved.copy(), set[int](), []
         likely = [found for _, moves in parts for found in moves]
         for confidence, move in sorted(likely, key=lambda found: -found[0]):
-            if taken.isdisjoint(range(move.a, move.c)):
+            if taken.isdisjoint(range(move.a, move.c)) and can_move(document, move):
                 taken.update(range(move.a, move.c))
                 order[move.a : move.c] = [*range(move.b, move.c), *range(move.a, move.b)]
                 chosen.append((confidence, move))
         chosen.sort(key=lambda found: found[1].a)
         text = document.text
-        if text is not None and document.groups is not None:
-            order, text = rearrange(text, document.spans, document.groups, order)
-        elif text is not None:
-            text = with_exchanges(document, order, [move for _, move in chosen])
+        if text is not None and chosen:
+            text = with_exchanges(document, [move for _, move in chosen])
+            order, text = (unmoved, document.text) if text is None else (order, text)
         moves = [_described(*found) for found in chosen if order[found[1].a] != found[1].a]
         sentences = [document.sentences[index] for index in order]
         return Repair(order, sentences, moves, text, count_truncated(part for part, _ in parts))

@@ -3,14 +3,17 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import groupby
 from typing import Any, Generic, TypeGuard, TypeVar
 
 import numpy as np
 
 from naon.errors import DocumentError, TooLongError
 from naon.options import Unit
-from naon.text.markdown import Group, split_markdown
+from naon.text.labels import upward_labels
+from naon.text.markdown import OFF, split_markdown
+from naon.text.paragraphs import Group, Structure, plain_structure
 from naon.text.splitting import Span, split
 
 Content = str | Sequence[str]
@@ -45,19 +48,59 @@ class Document(Generic[Tag]):
     """The text, if the document was one string."""
     spans: Sequence[Span] = ()
     """Where each sentence lies in it."""
-    groups: Sequence[Group] | None = None
-    """In Markdown, the paragraphs and lists, which no sentence may leave."""
+    markdown: Structure | None = None
+    """If the text was read as Markdown."""
+    unit: Unit = "sentence"
+    labels: Sequence[str] = ()
+    """Each sentence's label, if they only count upward and are to be hidden from the model."""
     constraints: Constraints = Constraints()
     error: DocumentError | None = None
     """Why there are no sentences. Such a document only keeps its place in the stream."""
+
+    @property
+    def groups(self) -> Sequence[Group] | None:
+        """In Markdown, the paragraphs and lists."""
+        return self.markdown.groups if self.markdown else None
 
     @property
     def parts(self) -> Sequence[Group]:
         """Its groups, or else all of it as one."""
         return [Group(0, len(self.sentences))] if self.groups is None else self.groups
 
-    def part_at(self, index: int) -> Group:
-        return (parts := self.parts)[bisect_right(parts, index, key=lambda part: part.start) - 1]
+    @cached_property
+    def _structure(self) -> Structure:
+        if self.text is not None:
+            return self.markdown or plain_structure(self.text, self.spans, self.unit)
+        whole = Group(
+            0, len(self.sentences), "labels" if upward_labels(self.sentences) else "prose"
+        )
+        return Structure(groups=[whole])
+
+    @property
+    def paragraphs(self) -> Sequence[Group]:
+        """Lists too. A list of sentences is one paragraph."""
+        return self._structure.groups
+
+    @property
+    def held(self) -> set[int]:
+        """The sentences that stay where they are, such as one that introduces code."""
+        return self._structure.held
+
+    @property
+    def sections(self) -> list[Span]:
+        """The first and the end sentence of each stretch that nothing may leave."""
+        found = (list(own) for _, own in groupby(self.paragraphs, lambda group: group.section))
+        return [(own[0].start, own[-1].end) for own in found]
+
+    def paragraph_at(self, index: int) -> Group:
+        return (own := self.paragraphs)[bisect_right(own, index, key=lambda one: one.start) - 1]
+
+    def shown(self, start: int, end: int) -> list[str]:
+        """These sentences as the model is to read them."""
+        sentences = self.sentences[start:end]
+        if self.markdown or not self.labels:
+            return sentences
+        return list(map(str.removeprefix, sentences, self.labels[start:end]))
 
     def gap_after(self, index: int) -> str:
         """What lay between this sentence and the next in the text."""
@@ -77,12 +120,10 @@ def read_content(
     `limit` is the most sentences that it may have, or in Markdown, that each group may.
     """
     if isinstance(content, str):
-        cut, groups = partial(split, unit=unit, limit=limit, language=language), None
-        if markdown:
-            spans, groups = split_markdown(content, unit, cut)
-        else:
-            spans = cut(content)
-        found = Document([content[slice(*span)] for span in spans], tag, 0, content, spans, groups)
+        cut = partial(split, unit=unit, limit=limit, language=language)
+        read = split_markdown(content, unit, cut) if markdown or OFF.search(content) else None
+        spans = read.spans if read else cut(content)
+        found = Document([content[a:b] for a, b in spans], tag, 0, content, spans, read, unit)
     elif is_list(content):
         found = Document(list(content), tag)
     else:

@@ -1,148 +1,204 @@
-"""Markdown: which parts may move, and moving them without disturbing the rest.
+"""Markdown: the pieces that may move.
 
-A paragraph's sentences may change places, and so may a list's items. Each takes another's slot,
-and every character between the slots stays, list markers included.
+Text moves only where it is plainly prose. A paragraph or list with any syntax that the parser
+left unread stays whole, and so does whatever lies between a pair of marks, in any dialect.
 """
 
 import re
-from bisect import bisect_left, bisect_right
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
-from operator import itemgetter
-from typing import TYPE_CHECKING
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any
 
 from naon.options import Unit
-from naon.text.splitting import Span
+from naon.text.labels import label_of, upward_labels, whole_items
+from naon.text.paragraphs import Kind, Structure
+from naon.text.sentence_ends import LIST_MARKER, is_stopped
+from naon.text.splitting import LINE_END, Span, starts_line
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-# A move that would change the blocks around it is found by parsing again, this often at most.
-_MOST_CHECKS = 32
-_LINE_END = re.compile(r"\r\n?|\n")
+OFF = re.compile(r"<!--\s*naon:\s*off\s*-->", re.IGNORECASE)
+_ON = re.compile(r"<!--\s*naon:\s*on\s*-->", re.IGNORECASE)
 _FRONT_MATTER = re.compile(
-    r"\ufeff?(?:(---|\+\+\+)[ \t]*+(?>\r\n?|\n)(?=[^\r\n]|\s*+[\w-]++ ?[:=])"
-    r".*?[\r\n](?:\1|\.\.\.)[ \t]*(?![^\r\n]))?",
+    r"\ufeff?(?:\s*+([-+;=]{3})-*+\w*+[ \t]*+(?=[\r\n]).*?[\r\n](?:\1-*|\.\.\.)[ \t]*(?![^\r\n])"
+    r"|\s*+[\w-]++:[ \t](?:[^\r\n]|(?>\r\n?|\n)(?![ \t]*[\r\n`~]))*+)?",
     re.DOTALL,
 )
-_MARKER = re.compile(r"[ \t>]*(?:[-+*]|(\d{1,9})[.)])[ \t]*")
-_INDENT = re.compile(r"(?<=[\r\n])[ \t>]*+(?=[^\r\n])")
-# CommonMark reads these as prose: alerts, footnotes, admonitions, definitions, MDX, templates,
-# attributes, block ids and rows of images.
-_EXTENSION = re.compile(
-    r"(?<![^\r\n])[ \t]*+(?:\[!\w+\]|\[\^[^\]\s]*+\]:|:::|!!!|\?\?\?|: |(?:import|export) \S++ "
-    r"|\[?!\[)|\{[{%:]|\s\^[\w-]++\s*+$"
+# A comment, template tag, environment or component, which another of the same name may close.
+_MARK = re.compile(
+    r"(?P<code>`[^`\r\n]*`)|\\[{}$%]|(?P<bare>%%|\$\$|\})|(?:<!--|\{(?=[{%])|\\(?=begin|end))"
+    r"(?=(?P<words>[^\r\n}]{0,80}))|\{|<(?=(?P<tag>/?[A-Z]\w*))"
 )
-_DISPLAY_MATHS = re.compile(r"(?<![^\r\n])[ \t>]*+\$\$(?:[^$]|\$(?!\$))*+\$\$", re.DOTALL)
-_INLINE_MATHS = re.compile(r"\$(?=\S)[^$]*(?<=\S)\$(?!\d)")
-_CUT = re.compile("\ue000(\\d+)\ue001")
-_HTML_TAG = re.compile(r"<(/?)(?!(?:br|img|hr|input|wbr)\b)[a-z][^>]*(?<!/)>", re.IGNORECASE)
+_ROLE = re.compile(r"(?i)^(?:begin|start|end)|(?:begin|start|end|stop)$")
+_CLOSES = re.compile(r"(?i)^[\W_]*/|(?<![a-z])end|(?:end|stop)(?![a-z])")
 
-
-@dataclass(frozen=True)
-class Group:
-    """Units `start` to `end`, which may move among themselves."""
-
-    start: int
-    end: int
-    is_list: bool = False
+# What prose doesn't start a line with, and what it doesn't hold outside code and maths.
+_ODD_START = re.compile(r"[!#%+:;=>?@^|/\\}-]|\.[.\s]|~(?![~\d])|\[!|\*[\[\s]|\d+[.)]\s|```|~~~")
+_ODD = re.compile(r"[{}|\\^`*\t\ue000]|([%=:~$@#;<>&])\1|(?<![Cc])\+\+|<[%?]|\S {3,}\S")
+_FIELD = re.compile(r"[\w-]+ ?[:=]\s")
+_HARD_BREAK = re.compile(r"(?:(?<![ \\])(?: {2,}+|\\)|(?<= )\\|<br ?/?>[ \t]*+)[\r\n]+")
+_ELEMENT = re.compile(r"(?i)<(/?)(?!(?:br|img|hr|input|wbr)\b)[a-z][^>]*(?<!/)>")
+_CUT = re.compile("\ue000(\\d+)\ue001|[][]")
+# What a paragraph or a line is headed with: "**Tip**", "Note:", "2.1" or "N.B."
+_RUN_IN = re.compile(r"\*\*|__|[*_]?\w+(?: \w+)?[*_]?:[*_]?\s|\d+\.[\d.]+\s|\(@|(?:[A-Z]\.){2}")
+_GOES_ON = re.compile(r"\(?[a-z]")
+_LEAD_IN = re.compile(r"(?i)\b(?:follow(?:s|ing)|below|like (?:this|so)|here|these|example)\b")
+_UNFINISHED = re.compile(r"(?:[,;]|[,;] and|[,;] or)$")
+_MARKER = re.compile(r"[ \t>]*(?:[-+*]|\d{1,9}[.)])[ \t]*")
+_SECTION_ENDS = ("heading_open", "hr", "html_block", "colon_fence")
 
 
 @cache
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
+    from mdit_py_plugins import colon_fence, deflist, dollarmath, footnote
 
-    return MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    parser.use(colon_fence.colon_fence_plugin).use(deflist.deflist_plugin)
+    parser.use(footnote.footnote_plugin, move_to_end=False, always_match_refs=True)
+    parser.use(dollarmath.dollarmath_plugin, allow_space=False, allow_digits=False)
+    # Display maths is found as a pair of marks, and an escaped character stays apart from text.
+    return parser.disable(["math_block", "text_join"])
 
 
 def _body_start(text: str) -> int:
-    found = _FRONT_MATTER.match(text)
-    return found.end() if found else 0
+    return found.end() if (found := _FRONT_MATTER.match(text)) else 0
 
 
-def split_markdown(
-    text: str, unit: Unit, split: Callable[[str], list[Span]]
-) -> tuple[list[Span], list[Group]]:
-    """The units that may move, and their groups. `split` cuts a paragraph's text into units."""
-    spans: list[Span] = []
-    groups: list[Group] = []
-    # Maths may hold what looks like prose, or like a list.
-    maths = [found.span() for found in _DISPLAY_MATHS.finditer(text)]
-    for is_list, found in _sections(text) if unit == "paragraph" else _blocks(text, unit, split):
-        if found := [span for span in found if not _cuts_into(span, maths, is_list)]:
-            groups.append(Group(len(spans), len(spans) + len(found), is_list))
-            spans += found
-    return spans, groups
+def split_markdown(text: str, unit: Unit, split: Callable[[str], list[Span]]) -> Structure:
+    """`split` cuts running text into pieces. What lies inside a list's item moves with it."""
+    body, env = _body_start(text), dict[str, Any]()
+    tokens = _parser().parse(text[body:], env)
+    lines = [body, *(end.end() for end in LINE_END.finditer(text, body)), len(text), len(text)]
 
-
-def _cuts_into(span: Span, regions: list[Span], may_hold: bool) -> bool:
-    """Whether it overlaps one of these regions, other than by holding it whole."""
-    first = bisect_right(regions, span[0], key=itemgetter(1))
-    near = regions[first : bisect_left(regions, span[1], key=itemgetter(0))]
-    return any(not may_hold or start < span[0] or end > span[1] for start, end in near)
-
-
-def _tokens(text: str, env: dict[str, object]) -> Iterator[tuple["Token", int, int]]:
-    """Each token, with the offsets of its lines if it has any."""
-    body = _body_start(text)
-    lines = [body, *(end.end() for end in _LINE_END.finditer(text, body)), len(text)]
-    for token in _parser().parse(text[body:], env):
+    def extent(token: "Token") -> Span:
         first, last = token.map or (0, 0)
-        yield token, lines[first], lines[min(last, len(lines) - 1)]
+        return lines[first], lines[last]
 
-
-def _trimmed(text: str, start: int, end: int) -> Span:
-    piece = text[start:end]
-    return end - len(piece.lstrip()), start + len(piece.rstrip())
-
-
-def _sections(text: str) -> Iterator[tuple[bool, list[Span]]]:
-    paragraphs: list[Span] = []
-    for token, start, end in _tokens(text, {}):
-        if token.level:
+    code = [extent(token) for token in tokens if token.type in ("fence", "code_block")]
+    regions = sorted(_regions(text, [(0, body), *code, (len(text), len(text))]))
+    reach = [0, *accumulate((end for _, end in regions), max)]
+    found, section = Structure(), 0
+    waiting: list[tuple[Span, bool]] = []
+    blocks = list(_blocks(tokens))
+    for (block, quotes), (following, _) in pairwise([*blocks, ([], 0)]):
+        start, end = extent(block[0])
+        plain = _unquoted(text[start:end], quotes)
+        is_list = block[0].type.endswith("list_open")
+        is_prose = block[0].type == "paragraph_open"
+        frozen = reach[bisect_left(regions, (end, 0))] > start
+        odd = frozen or ((is_list or is_prose) and not _is_prose(block, is_list))
+        if odd or quotes or block[0].type in _SECTION_ENDS:
+            _add_paragraphs(found, waiting, section)
+            section += 1
+        if odd or not (is_list or is_prose) or (unit == "paragraph" and (is_list or quotes)):
             continue
-        prose = token.type == "paragraph_open"
-        if token.type in ("heading_open", "hr", "html_block") or (
-            prose and _EXTENSION.search(text[start:end])
+        shows = bool(following) and following[0].type not in ("paragraph_open", *_SECTION_ENDS[:2])
+        if is_list:
+            level = block[0].level + 1
+            items = [extent(t) for t in block if t.type == "list_item_open" and t.level == level]
+            spans = [span for item in items for span in _item(text, *item, quotes)]
+            found.add(spans, [], "numbers" if block[0].tag == "ol" else "bullets", section)
+        elif unit == "paragraph":
+            span = end - len(plain.lstrip()), start + len(plain.rstrip())
+            waiting.append((span, not is_stopped(plain)))
+        else:
+            spans, held, kind = _paragraph(plain, unit, split, env, shows)
+            kind = "sealed" if quotes and kind == "prose" else kind
+            found.add([(start + a, start + b) for a, b in spans], held, kind, section)
+        section += bool(quotes)
+    _add_paragraphs(found, waiting, section)
+    return found
+
+
+def _add_paragraphs(found: Structure, waiting: list[tuple[Span, bool]], section: int) -> None:
+    found.add([span for span, _ in waiting], [held for _, held in waiting], "sealed", section)
+    waiting.clear()
+
+
+def _blocks(tokens: Sequence["Token"]) -> Iterator[tuple[Sequence["Token"], int]]:
+    """The tokens of each outermost block, and how many block quotes it is in."""
+    first = quotes = 0
+    for index, token in enumerate(tokens):
+        if token.type.startswith("blockquote") and index == first:
+            first, quotes = index + 1, quotes + token.nesting
+        elif token.level == quotes and token.nesting < 1:
+            yield tokens[first : index + 1], quotes
+            first = index + 1
+
+
+def _regions(text: str, code: list[Span]) -> Iterator[Span]:
+    """From each mark outside `code` to the one that closes it."""
+    opened: dict[str, list[int]] = defaultdict(list)
+    off: list[int] = []
+    for (_, start), (end, _) in pairwise(code):
+        for mark in _MARK.finditer(text, start, end):
+            at, words = mark.start(), mark["words"] or mark["tag"] or ""
+            if OFF.match(text, at):
+                off.append(at)
+            elif _ON.match(text, at) and off:
+                yield off[0], mark.end()
+                off.clear()
+            elif not (mark["code"] or (mark[0][0] == "\\" and not words)):
+                name, closes = _name(mark[0], words, opened)
+                if not closes:
+                    opened[name].append(at)
+                elif opened[name]:
+                    yield opened[name].pop(), mark.end()
+    if off:
+        yield off[0], len(text)
+
+
+def _name(sign: str, words: str, opened: dict[str, list[int]]) -> tuple[str, bool]:
+    """What a mark is called, and whether it closes one."""
+    if sign in ("%%", "$$"):
+        return sign, bool(opened[sign])
+    if not words:
+        return "{", sign == "}"
+    words = words.partition("-->")[0]
+    names = (_ROLE.sub("", word.lower()) for word in re.findall(r"[A-Za-z]+", words))
+    name, closes = next(filter(None, names), ""), _CLOSES.search(words) is not None
+    if sign == "<":
+        return f"<{words.lstrip('/')}", words.startswith("/")
+    if closes and not name:
+        # A bare "end" closes the latest mark of its kind.
+        own = [key for key in opened if key.startswith(f"{sign} ") and opened[key]]
+        return max(own, key=lambda key: opened[key][-1], default=""), True
+    return f"{sign} {name}", closes
+
+
+def _is_prose(block: Sequence["Token"], is_list: bool) -> bool:
+    """A row of links, a table of contents or a list that is all one sentence is not."""
+    worded = []
+    for opener, inline in pairwise(block):
+        if opener.type != "paragraph_open":
+            continue
+        starts = [line.lstrip() for line in inline.content.split("\n")]
+        children = inline.children or []
+        tags = [_ELEMENT.fullmatch(t.content) for t in children if t.type == "html_inline"]
+        depths = [0, *accumulate(-1 if tag[1] else 1 for tag in tags if tag)]
+        if (
+            any(_ODD_START.match(line) and not label_of(line) for line in starts)
+            or any(_ODD.search(token.content) for token in children if token.type == "text")
+            or (_FIELD.match(starts[0]) and any(map(_FIELD.match, starts[1:])))
+            or (is_list and _UNFINISHED.search(inline.content))
+            or min(depths) < 0
+            or depths[-1]
         ):
-            yield False, paragraphs
-            paragraphs = []
-        elif prose and text[start:end].strip():
-            paragraphs.append(_trimmed(text, start, end))
-    yield False, paragraphs
-
-
-def _blocks(
-    text: str, unit: Unit, split: Callable[[str], list[Span]]
-) -> Iterator[tuple[bool, list[Span]]]:
-    """What lies inside a list's item moves with it, and isn't itself reordered."""
-    env: dict[str, object] = {}
-    items: list[Span] = []
-    quotes = lists = 0
-    for token, start, end in _tokens(text, env):
-        if token.type.startswith(("bullet_list", "ordered_list")):
-            lists += token.nesting
-            if not lists:
-                yield True, items
-                items = []
-        elif token.type.startswith("blockquote"):
-            quotes += token.nesting
-        elif token.type == "list_item_open" and lists == 1:
-            plain = _unquoted(text[start:end], quotes)
-            first = marker.end() if (marker := _MARKER.match(plain)) else len(plain)
-            if plain[first : first + 1].strip():
-                items.append((start + first, start + len(plain.rstrip())))
-        elif token.type == "paragraph_open" and not lists:
-            plain = _unquoted(text[start:end], quotes)
-            if _EXTENSION.search(plain):
-                continue
-            # In Markdown a line's end is only a space.
-            found = split(plain if unit == "line" else re.sub("[\r\n]", " ", plain))
-            yield False, [(start + a, start + b) for a, b in _outside_markup(plain, found, env)]
+            return False
+        links = accumulate(token.nesting if token.tag == "a" else 0 for token in children)
+        own = (
+            t.content
+            for t, link in zip(children, links, strict=True)
+            if t.type == "text" and not link
+        )
+        worded.append(any(map(str.isalpha, "".join(own))))
+    return 2 * sum(worded) > len(worded)
 
 
 def _unquoted(lines: str, depth: int) -> str:
@@ -151,8 +207,46 @@ def _unquoted(lines: str, depth: int) -> str:
     return re.sub(marks, lambda mark: " " * len(mark[0]), lines) if depth else lines
 
 
-def _outside_markup(paragraph: str, spans: list[Span], env: dict[str, object]) -> list[Span]:
-    """Joins again what was cut inside a link, emphasis, code, maths or an HTML element."""
+def _item(text: str, start: int, end: int, quotes: int) -> Iterator[Span]:
+    plain = _unquoted(text[start:end], quotes)
+    first = marker.end() if (marker := _MARKER.match(plain)) else len(plain)
+    if plain[first : first + 1].strip():
+        yield start + first, start + len(plain.rstrip())
+
+
+def _paragraph(
+    plain: str, unit: Unit, split: Callable[[str], list[Span]], env: dict[str, Any], shows: bool
+) -> tuple[list[Span], list[bool], Kind]:
+    """Its pieces, and which of them stay. `shows` is whether code, a list or the like follows."""
+    breaks = [at for found in _HARD_BREAK.finditer(plain.rstrip()) for at in found.span()]
+    edges, spans = [0, *breaks, len(plain)], []
+    listed = sum(bool(LIST_MARKER.match(line.lstrip())) for line in plain.splitlines()) > 1
+    # In Markdown any other line's end is only a space.
+    running = plain if unit == "line" or listed else re.sub("[\r\n]", " ", plain)
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        spans += [(start + a, start + b) for a, b in split(running[start:end])]
+    spans = list(whole_items(plain, _outside_markup(plain, spans, env)))
+    pieces = [plain[start:end] for start, end in spans]
+    if labels := upward_labels(pieces):
+        spans = [(a + len(label), b) for (a, b), label in zip(spans, labels, strict=True)]
+        return spans, [not label for label in labels], "labels"
+    if unit == "line" or listed or not spans:
+        return spans, [listed] * len(spans), "sealed"
+    stopped = list(map(is_stopped, pieces))
+    held = [
+        not stopped[k]
+        or bool(_GOES_ON.match(piece) and not (k and stopped[k - 1]) and not plain.islower())
+        or bool(
+            (_RUN_IN.match(piece) or LIST_MARKER.match(piece)) and starts_line(plain, spans[k][0])
+        )
+        for k, piece in enumerate(pieces)
+    ]
+    held[-1] |= shows and _LEAD_IN.search(pieces[-1]) is not None
+    return spans, held, "sealed" if breaks else "prose"
+
+
+def _outside_markup(paragraph: str, spans: list[Span], env: dict[str, Any]) -> list[Span]:
+    """Joins what was cut inside brackets or markup, or before what would start a block."""
     if len(spans) < 2:
         return spans
     marked = "".join(
@@ -160,115 +254,36 @@ def _outside_markup(paragraph: str, spans: list[Span], env: dict[str, object]) -
         for index, ((start, end), (following, _)) in enumerate(pairwise(spans), 1)
     )
     marked += paragraph[slice(*spans[-1])]
-    marked = _INLINE_MATHS.sub(lambda maths: _CUT.sub("", maths[0]), marked)
-    starts, elements = {0}, 0
+    starts, elements, brackets = {0}, 0, 0
     for token in _parser().parseInline(marked, env)[0].children or ():
-        if token.type == "html_inline" and (tag := _HTML_TAG.fullmatch(token.content)):
-            elements = max(0, elements + (-1 if tag[1] else 1))
-        elif token.type == "text" and not token.level and not elements:
-            starts.update(map(int, _CUT.findall(token.content)))
-    cuts = [*sorted(starts.intersection(range(len(spans)))), len(spans)]
-    return [(spans[first][0], spans[end - 1][1]) for first, end in pairwise(cuts)]
+        if token.type == "html_inline" and (tag := _ELEMENT.fullmatch(token.content)):
+            elements += -1 if tag[1] else 1
+        for found in _CUT.finditer(token.content if token.type == "text" else ""):
+            if not found[1]:
+                brackets = max(0, brackets + (1 if found[0] == "[" else -1))
+            elif not (token.level or elements or brackets):
+                starts.add(int(found[1]))
+    cuts = [k for k in sorted(starts) if not (k and starts_block(paragraph[slice(*spans[k])]))]
+    return [(spans[first][0], spans[end - 1][1]) for first, end in pairwise([*cuts, len(spans)])]
 
 
-def rearrange(
-    text: str, spans: Sequence[Span], groups: Sequence[Group], order: Sequence[int]
-) -> tuple[list[int], str]:
-    """The order that could be applied, and the new text.
-
-    A group stays as it is if its new order would parse to other blocks, as when a sentence that
-    starts with "#" comes to start a line.
-    """
-    applied, result = list(range(len(spans))), text
-    moved = [g for g in groups if list(order[g.start : g.end]) != applied[g.start : g.end]]
-    moved = [group for group in moved if _keeps_its_blocks(text, spans, group, order)]
-    pending, blocks = [moved] if moved else [], _outline(text) if moved else None
-    for _ in range(_MOST_CHECKS):
-        if not pending:
-            break
-        trying, trial = pending.pop(), applied.copy()
-        for group in trying:
-            trial[group.start : group.end] = order[group.start : group.end]
-        if _outline(filled := _filled(text, spans, groups, trial)) == blocks:
-            applied, result = trial, filled
-        elif half := len(trying) // 2:
-            pending += [trying[half:], trying[:half]]
-    return applied, result
+def starts_block(piece: str) -> bool:
+    """Whether at the start of a line it could be anything but prose."""
+    if piece[0] in "<[_":
+        return _parser().parse(" ".join(piece.split()))[:1] != _parser().parse("a")[:1]
+    return _ODD_START.match(piece) is not None
 
 
-def _keeps_its_blocks(text: str, spans: Sequence[Span], group: Group, order: Sequence[int]) -> bool:
-    """On its own lines. Only a check of the whole text shows what it does to its neighbours."""
-    start, members = _line_start(text, spans[group.start][0]), range(group.start, group.end)
-    own = [(spans[index][0] - start, spans[index][1] - start) for index in members]
-    lines, alone = text[start : start + own[-1][1]], Group(0, len(own), group.is_list)
-    filled = _filled(lines, own, [alone], [order[index] - group.start for index in members])
-    return _outline(filled) == _outline(lines)
-
-
-def as_prose(sentence: str) -> str:
-    """On one line, and escaped if it would start a block, as "1984. It was..." would."""
-    sentence = " ".join(sentence.split())
-    if [token.type for token in _parser().parse(sentence)[:1]] == ["paragraph_open"]:
-        return sentence
-    return re.sub(r"(?=[!-/:-@\[-`{-~])", r"\\", sentence, count=1)
-
-
-def _outline(text: str) -> Counter[tuple[object, ...]]:
+def outline(text: str) -> Counter[tuple[object, ...]]:
     """What a text parses to, less its prose and the order of its parts."""
     body = _body_start(text)
     found: Counter[tuple[object, ...]] = Counter([(text[:body],)])
     for token in _parser().parse(text[body:]):
         content = "" if token.type == "inline" else token.content.rstrip("\n")
         found[token.type, token.tag, token.level, token.hidden, content] += 1
-        found.update((t.type,) for t in token.children or () if t.type not in ("text", "softbreak"))
+        found.update(
+            (child.type, "".join(child.content.split()), child.attrs.get("href"))
+            for child in token.children or ()
+            if child.type not in ("text", "softbreak")
+        )
     return found
-
-
-def _line_start(text: str, at: int) -> int:
-    while at and text[at - 1] not in "\r\n\ufeff":
-        at -= 1
-    return at
-
-
-def _filled(text: str, spans: Sequence[Span], groups: Sequence[Group], order: Sequence[int]) -> str:
-    pieces, done = [], 0
-    for group in groups:
-        for slot in range(group.start, group.end):
-            (start, end), source = spans[slot], spans[order[slot]]
-            unit = text[slice(*source)]
-            if group.is_list:
-                here, there = (at - _line_start(text, at) for at in (start, source[0]))
-                unit = _shifted(unit, here - there)
-            pieces += [text[done:start], unit]
-            done = end
-    return "".join([*pieces, text[done:]])
-
-
-def _shifted(item: str, columns: int) -> str:
-    """An item's later lines follow its marker's width, as from "9." to "10."."""
-
-    def shift(indent: re.Match[str]) -> str:
-        before, spaces = re.split(r"(?<![^>])(?= {2})|$", indent[0], maxsplit=1)
-        return before + (" " * columns + spaces if columns > 0 else spaces[-columns:])
-
-    return _INDENT.sub(shift, item) if columns else item
-
-
-def insert_item(text: str, spans: Sequence[Span], group: Group, place: int, item: str) -> str:
-    """A new item before unit `place`, or at the list's end. The numbers go on counting."""
-    slots = list(spans[group.start : group.end])
-    markers = [text[_line_start(text, start) : start] for start, _ in slots]
-    marker, end = markers[-1], slots[-1][1]
-    # A list may also give every item the same number.
-    if len(markers) == 1 or markers[-2] != marker:
-        marker = re.sub(r"\d+", lambda old: str(int(old[0]) + 1).zfill(len(old[0])), marker)
-    line_end = found[0] if (found := _LINE_END.search(text)) else "\n"
-    gap = text[slots[-2][1] : _line_start(text, slots[-1][0])] if len(slots) > 1 else line_end
-    gap = line_end if gap.strip(" \t\r\n>") else gap
-    if re.match(r"\[[ xX]\] ", text[slice(*slots[-1])]) and not item.startswith("["):
-        item = f"[ ] {item}"
-    added = gap + marker + item
-    slots.append((end + len(added) - len(item), end + len(added)))
-    order = list(range(len(slots) - 1))
-    order.insert(place - group.start, len(order))
-    return _filled(text[:end] + added + text[end:], slots, [Group(0, len(slots), True)], order)

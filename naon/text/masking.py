@@ -33,6 +33,12 @@ _MOUTH = r"['-]?(?:[()]++|[DPpOo/|*])"
 _FACE = rf"(?:[:;=]{_MOUTH}|<3|[xX]D|\^_*\^)(?!\S)"
 _CAPITAL = r"[\"“‘'(]?[A-ZÀ-ÞА-Я]"
 
+# A footnote's mark or a citation: [^1], ^[Inline.], <sup>1</sup>, [@key], [1] and [[1]](#one).
+NOTE = (
+    r"(?:\[[\^@][^\[\]]*\]|\^\[(?:[^\[\]]|\[[^\[\]]*\])*\]|<sup\b.{0,200}?</sup>|<!--.{0,200}?-->"
+    r"|\[\[?\d[\d, –-]*\]\]?(?:\([^()\s]*\))?|[†‡])"
+)
+
 
 def _after_any(words: str) -> str:
     """Matches just after one of `words` and its full stop. A look-behind has a fixed width."""
@@ -43,6 +49,10 @@ def _after_any(words: str) -> str:
 def _blank(found: re.Match[str]) -> str:
     """Keeps the first character."""
     return found[0][0].ljust(len(found[0]))
+
+
+def _notes(found: re.Match[str]) -> str:
+    return found[1].ljust(len(found[0]))
 
 
 def _end(found: re.Match[str]) -> str:
@@ -65,6 +75,8 @@ _Rule = tuple[str, str, str | Callable[[re.Match[str]], str]]
 """Characters of which the text must have one, a pattern, and its replacement."""
 
 _RULES: list[_Rule] = [
+    # It fell. [^1] Then
+    ("[<†‡", rf"([.!?。][\"'”’)*_]*+)(?: *{NOTE})++(?= *$| +[^a-z\s]|[^\0-\u2fff])", _notes),
     # <p>It froze.</p>, and a block that ends without a stop.
     ("<", r"<(?:(?P<block>(?<=\w<)(?:/\w+><)?/(?:p|li|h[1-6]|div|td))|/[a-zA-Z]\w*|br ?/?)>", _tag),
     # z < 5 opens no bracket. The face <3 is left for the rule below.

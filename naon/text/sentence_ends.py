@@ -9,9 +9,19 @@ from itertools import pairwise
 
 from sentencex import get_sentence_boundaries
 
-from naon.text.masking import STARTER, mask
+from naon.text.masking import NOTE, STARTER, mask
 
-LIST_MARKER = re.compile(r"(?:[-*+–•◦▪●‣·]|#{1,6}|\(?\d{1,3}(?:\.\d{1,2})*[.)]|\(?[a-z]\))\s")
+_NAME = r"(?:[0-9]{1,3}|[A-Za-z]|[ivx]{2,6}|[IVX]{2,6})"
+LABEL = rf"\({_NAME}\)|\[{_NAME}\]|{_NAME}(?:\.?\)|[.:])"
+LIST_MARKER = re.compile(
+    rf"(?:[-*+–•◦▪●‣·]|#{{1,6}}|\(?\d{{1,3}}(?:\.\d{{1,2}})+[.)]|{LABEL})(?!\S)"
+)
+_NO_SENTENCE = re.compile(rf"{LIST_MARKER.pattern}|N\.B\.|P\.S\.")
+# A stop, and what may trail it: closing quotes and markup, a link's target, notes and faces.
+_STOPPED = re.compile(
+    rf"[.!?…\u037e։؟۔।॥።။។。！？｡](?:\]\([^()]*\)| ?{NOTE}|</\w+>|\[[^\[\]]*\]"
+    r"|[^\w`:：,;]|[_¹²³⁰-⁹])*+\Z"
+)
 
 # Quotes and brackets hold sentences together up to this length; past it, one may be a stray.
 _LONGEST_QUOTE = 200
@@ -60,6 +70,11 @@ _GLUED_AFTER = re.compile(r"[A-ZÀ-ÞА-Я][^\W\dA-Z_]*(?:['’][a-z]+)?(?:,? |[
 _STARTER = re.compile(STARTER)
 
 
+def is_stopped(sentence: str) -> bool:
+    """Whether it ends as a sentence does, so that another can follow it on the same line."""
+    return _STOPPED.search(sentence.rstrip()[-_LONGEST_QUOTE:]) is not None
+
+
 def sentence_ends(text: str, language: str) -> Iterator[int]:
     """The offsets to cut at inside `text`, which must be short: sentencex may be quadratic."""
     if not text.isprintable():
@@ -91,7 +106,7 @@ def _cuts(text: str, masked: str, language: str) -> Iterator[int]:
         if not (end and after and last < after.end() < len(text)):
             continue
         closed, cut = after.span(1)
-        if text[cut] in ",;" or LIST_MARKER.fullmatch(masked[last : end + 1].lstrip()):
+        if text[cut] in ",;" or _NO_SENTENCE.fullmatch(masked[last:end].strip()):
             continue
         mark = masked[end - 1]
         if mark.isalnum() or mark in ",:([" or (mark == ";" and language != "el"):

@@ -9,7 +9,7 @@ from itertools import chain, islice, pairwise
 
 from naon.options import Unit
 from naon.text.language import guess_language
-from naon.text.sentence_ends import LIST_MARKER, sentence_ends
+from naon.text.sentence_ends import LIST_MARKER, is_stopped, sentence_ends
 
 Span = tuple[int, int]
 SEPARATORS = {"sentence": " ", "line": "\n", "paragraph": "\n\n"}
@@ -23,7 +23,8 @@ _NARROWEST, _WIDEST = 30, 160
 
 _BREAKS = "\n\r\v\f\x85\u2028\u2029"
 _LINE = re.compile(rf"\S(?:[^{_BREAKS}]*\S)?")
-_BLANK_LINE = re.compile(rf"\u2029|(?>\r\n|[{_BREAKS}])[^\S{_BREAKS}]*+[{_BREAKS}]")
+LINE_END = re.compile(r"\r\n?|\n")
+BLANK_LINE = re.compile(rf"\u2029|(?>\r\n|[{_BREAKS}])[^\S{_BREAKS}]*+[{_BREAKS}]")
 _PROSE = re.compile(rf"[.!?][\"'”’)]*(?:\s|$)|[{_BREAKS}][^\S{_BREAKS}]*+[a-z]")
 _WORD = re.compile(r"\S+")
 
@@ -40,10 +41,30 @@ def split(
     if unit == "line":
         spans = (line.span() for line in _LINE.finditer(text))
     elif unit == "paragraph":
-        spans = _between(text, (blank.start() for blank in _BLANK_LINE.finditer(text)))
+        gaps = (gap.span() for gap in re.finditer(r"\s+", text))
+        spans = _between(text, (start for start, end in gaps if _is_break(text, start, end)))
     else:
         spans = _between(text, _sentence_cuts(text, language or guess_language(text) or "en"))
     return list(islice(spans, None if limit is None else limit + 1))
+
+
+def line_start(text: str, at: int) -> int:
+    while at and text[at - 1] not in "\r\n\ufeff":
+        at -= 1
+    return at
+
+
+def starts_line(text: str, at: int) -> bool:
+    while at and text[at - 1] in " \t":
+        at -= 1
+    return not at or text[at - 1] in f"{_BREAKS}\ufeff"
+
+
+def _is_break(text: str, start: int, end: int) -> bool:
+    """Whether this whitespace ends a paragraph. A page may end in the middle of a sentence."""
+    if not BLANK_LINE.search(text, start, end):
+        return False
+    return "\f" not in text[start:end] or is_stopped(text[max(0, start - _WIDEST) : start])
 
 
 def _between(text: str, cuts: Iterator[int]) -> Iterator[Span]:
@@ -69,20 +90,41 @@ def _sentence_cuts(text: str, language: str) -> Iterator[int]:
 def _line_ends(text: str) -> Iterator[tuple[int, bool]]:
     """Where each line ends, and whether that ends a sentence, as a heading's end does."""
     lines = (line.span() for line in _LINE.finditer(text))
-    line, below, width = next(lines, None), next(lines, None), 0
+    line, below, width, item = next(lines, None), next(lines, None), 0, ""
     while line and below:
         further = next(lines, None)
-        closed = not _runs_on(text, line, below, (further or below)[1], width)
+        item = item if width else _marker(text, line)
+        closed = _is_break(text, line[1], below[0]) or _starts_item(
+            text, item, line, below, further
+        )
+        closed = closed or not _runs_on(text, line, below, (further or below)[1], width)
         yield line[1], closed
         line, below, width = below, further, 0 if closed else line[1] - line[0]
     yield len(text), True
 
 
+def _marker(text: str, line: Span) -> str:
+    """The kind of list marker that it starts with, if any."""
+    found = LIST_MARKER.match(text, *line)
+    return re.sub(r"\d+|[^\W\d]+", lambda name: "1a"[name[0].isalpha()], found[0]) if found else ""
+
+
+def _starts_item(text: str, item: str, line: Span, below: Span, further: Span | None) -> bool:
+    """Wrapping too can bring a dash or a "2)" to the start of a line, but it leaves it alone."""
+    if not (marker := _marker(text, below)):
+        return False
+    if marker == item or text[line[1] - 1] in ".!?:;" or below[1] - below[0] < len(marker) + 2:
+        return True
+    hangs = further and text[further[0] - 1] in " \t" and text[below[0] - 1] not in " \t"
+    unfilled = line[1] - line[0] < 0.8 * (below[1] - below[0]) or line[1] - line[0] < _NARROWEST
+    return bool(hangs or unfilled or (further and _marker(text, further) == marker))
+
+
 def _runs_on(text: str, line: Span, below: Span, horizon: int, width_above: int) -> bool:
     """Whether the break after `line` is only wrapping."""
     (start, end), (next_start, next_end) = line, below
-    if _BLANK_LINE.search(text, end, next_start) or LIST_MARKER.match(text, next_start, next_end):
-        return False
+    if LIST_MARKER.fullmatch(text, start, end):
+        return LIST_MARKER.match(text, next_start, next_end) is None
     clause = text[end - 1] == "," or text.count(" ", start, end) >= 2
     if clause and text[end - 1] not in ".!?" and text[next_start].islower():
         return True

@@ -156,3 +156,31 @@ def test_hostile_text_is_read_a_bounded_number_of_times_in_bounded_pieces(piece,
 def test_a_limit_stops_the_work_early(piece, shown):
     assert len(split(piece * 100_000, limit=256)) == 257
     assert sum(shown) < 10_000
+
+
+@pytest.mark.parametrize("gap", ["\n\f", "\f", "\n\n\f", "\r\n\f\r\n"])
+def test_a_page_break_ends_no_sentence_or_paragraph_that_goes_on(gap):
+    first = f"The team walked the northern shore and counted the{gap}nests along the cliff."
+    assert pieces(f"{first} They found forty.") == [first, "They found forty."]
+    assert pieces(f"{first}\n\fIt rained.", "paragraph") == [first, "It rained."]
+
+
+@pytest.mark.parametrize("start", ["2) should", "– it should", "- it should", "* should", "B. Lee"])
+def test_wrapping_that_brings_a_marker_to_the_start_of_a_line_cuts_nothing(start):
+    first = f"The council read the survey and agreed that the work listed in\n{start} begin in May."
+    assert pieces(f"{first} It met again.") == [first, "It met again."]
+
+
+@pytest.mark.parametrize("gap", [" ", "\n"])
+@pytest.mark.parametrize("labels", ["R. P. Q.", "(b) (a) (c)", "iv. ii. v.", "2) 3) 1)"])
+def test_a_label_stays_with_its_sentence(labels, gap):
+    sentences = [f"{label} {one}" for label, one in zip(labels.split(), PROSE[2:], strict=True)]
+    assert pieces(gap.join(sentences)) == sentences
+
+
+def test_a_marker_on_a_line_of_its_own_belongs_to_the_next_line():
+    assert pieces("Two came.\n-\nAnn ran.\n-\nBob sat.") == [
+        "Two came.",
+        "-\nAnn ran.",
+        "-\nBob sat.",
+    ]
