@@ -31,6 +31,8 @@ class Reading:
     unit: Unit = "sentence"
     format: Format | None = None
     max_record_mib: float = MAX_RECORD_MIB
+    pdf: bool = False
+    """For text from pages: a PDF is read as its blocks, and a text file is one document."""
 
     def __post_init__(self) -> None:
         check_choice("--unit", self.unit, Unit)

@@ -34,7 +34,7 @@ def find_document(fields: dict[str, Any], field: str | None) -> tuple[Any, str |
     """The document, the top-level field that holds it, and the error if there is no document."""
     names = (field,) if field else DEFAULT_FIELDS
     for name in names:
-        if is_document(document := fields.get(name)):
+        if name in fields and is_document(document := fields[name]):
             return document, name, None
     found = [each for name in names if (each := descend(fields, name))]
     if not found:

@@ -99,14 +99,15 @@ def hidden_beside(path: str, suffix: str) -> str:
     return rules.join(folder, f".{name}{suffix}")
 
 
-def open_bytes(path: str) -> BinaryIO:
+def open_bytes(path: str, read_ahead: int | None = None) -> BinaryIO:
+    """Without `read_ahead`, a remote store fetches as much more than is read as it likes."""
     with explained(path):
         if path == STANDARD_INPUT:
             return open(0, "rb", closefd=False)
         if not is_remote(path):
             return open(local(path), "rb")
     with storage(path) as (system, inner):
-        return system.open(inner, "rb")
+        return system.open(inner, "rb", block_size=read_ahead)
 
 
 def remove(path: str) -> None:

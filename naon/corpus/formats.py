@@ -52,7 +52,7 @@ def read_text(chunks: Chunks, origin: Origin, reading: Reading) -> Iterator[Reco
     filled = [line for line in sample if not is_blank(line)]
     lines = split_lines(chunks, origin.limit + 2)
     by_line = partial(plain.read_plain, lines, origin, "line")
-    by_sentence = reading.unit == "sentence"
+    by_sentence = reading.unit == "sentence" and not reading.pdf
     if kind.startswith(("csv", "tsv")):
         tabbed, first = kind.startswith("tsv"), "".join(filled[:1])
         header = find_header(filled, reading.field, tabbed)
@@ -88,5 +88,5 @@ def read_text(chunks: Chunks, origin: Origin, reading: Reading) -> Iterator[Reco
     if kind == "text" and by_sentence and plain.is_unwrapped(sample):
         origin.warn(_DOUBT.format("a document a line", "lines", "one document", "paragraphs"))
         return by_line()
-    whole = reading.unit == "paragraph" or kind == "document"
+    whole = reading.unit == "paragraph" or kind == "document" or (reading.pdf and kind == "text")
     return by_line() if kind == "lines" else plain.read_plain(lines, origin, "paragraph", whole)

@@ -127,9 +127,11 @@ def _parse(text: bytes, line: int, origin: Origin) -> Record:
             return origin.broken(line, _TOO_DEEP, text)
     if not isinstance(value, (dict, list)):
         return origin.broken(line, "a record is a JSON object or a list of strings", text)
-    if text.count(b"[") + text.count(b"{") > MAX_DEPTH and _is_too_deep(value):
+    # Several times as quick as `count`.
+    brackets = len(text) - len(text.replace(b"[", b"").replace(b"{", b""))
+    if brackets > MAX_DEPTH and _is_too_deep(value):
         return origin.broken(line, _TOO_DEEP, text)
-    if b"\n" in text or b"\r" in text:
+    if ord("\n") in text or ord("\r") in text:
         text = b" ".join(part.strip() for part in text.splitlines())
     if isinstance(value, list):
         return origin.record(line, {"sentences": value}, b'{"sentences":%b}' % text)

@@ -13,8 +13,8 @@ pq = require("pyarrow.parquet", "parquet")
 
 _BATCH_ROWS = 256
 _BATCH_BYTES = 4 * MIB
-# What one read may unpack to, if the rows before it were no guide.
-_WORST_READ_BYTES = 256 * MIB
+# What one read may unpack to.
+_WORST_READ_BYTES = 128 * MIB
 # A row group that is no more compressed than text hides no value far larger than the file.
 _USUAL_RATIO, _USUAL_ROWS = 10, 16
 _ITEM_BYTES = len("0, ")
@@ -56,7 +56,8 @@ def read_parquet(
 def _batches(table: Any, group: int, origin: Origin, before: int) -> Iterator[Any]:
     """A row group in batches of bounded size, with None for a row that is over the limit."""
     shape = table.metadata.row_group(group)
-    values = max((shape.column(i).num_values for i in range(shape.num_columns)), default=0)
+    columns = [shape.column(i) for i in range(shape.num_columns)]
+    values = max((column.num_values for column in columns), default=0)
     if shape.num_rows == 1 and values * _ITEM_BYTES > origin.limit:
         yield None
         return
@@ -65,52 +66,19 @@ def _batches(table: Any, group: int, origin: Origin, before: int) -> Iterator[An
             f"{origin.file}:{before + 1}: the next {shape.num_rows} rows hold {values:,} values, "
             f"far {origin.over_limit}"
         )
-    held: list[Any] = []
-    rows = size = 0
-    for batch, its_size in _reads(table, group, _most_rows(shape, values), origin.limit):
-        held.append(batch)
-        rows, size = rows + len(batch), size + its_size
-        if size >= _BATCH_BYTES or rows >= _BATCH_ROWS:
-            yield from _within_limit(held, origin.limit)
-            held, rows, size = [], 0, 0
-    if held:
-        yield from _within_limit(held, origin.limit)
-
-
-def _most_rows(shape: Any, values: int) -> int:
-    """Rows may share one value, so each may be as large as its whole row group."""
-    columns = [shape.column(i) for i in range(shape.num_columns)]
+    # Rows may share one value, so each may be as large as its whole row group.
     packed = sum(column.total_compressed_size for column in columns)
     whole = sum(column.total_uncompressed_size for column in columns) + 8 * values
     least = _USUAL_ROWS if whole <= _USUAL_RATIO * packed else 1
-    return min(_BATCH_ROWS, max(least, _WORST_READ_BYTES // max(1, whole)))
-
-
-def _reads(table: Any, group: int, most: int, limit: int) -> Iterator[tuple[Any, int]]:
-    """Single rows and small batches, with their sizes. Reads grow while the rows are small."""
-    for batch in table.iter_batches(1, row_groups=[group], use_threads=False):
-        size = batch.get_total_buffer_size()
-        if len(batch) > 1:
-            size = max(size, _least_size(batch))
-        small = size <= min(limit, _BATCH_BYTES)
-        table.reader.set_batch_size(min(2 * len(batch), most) if small else 1)
-        if small or len(batch) == 1:
-            yield batch, size
-        else:
-            yield from ((row, row.get_total_buffer_size()) for row in _single_rows(batch))
-
-
-def _single_rows(batch: Any) -> Iterator[Any]:
-    """Copies, since a slice would keep its neighbours in memory."""
-    return (pa.concat_batches([batch.slice(index, 1)]) for index in range(len(batch)))
-
-
-def _within_limit(reads: list[Any], limit: int) -> Iterator[Any]:
-    batch = pa.concat_batches(reads) if len(reads) > 1 else reads[0]
-    if _least_size(batch) <= limit:
-        yield batch
-    else:
-        yield from (read if _least_size(read) <= limit else None for read in reads)
+    rows = min(_BATCH_ROWS, max(least, _WORST_READ_BYTES // max(1, whole)))
+    for batch in table.iter_batches(rows, row_groups=[group], use_threads=False):
+        if _least_size(batch) <= min(origin.limit, _BATCH_BYTES):
+            yield batch
+            continue
+        for index in range(len(batch)):
+            # A copy, since a slice would keep its neighbours in memory.
+            row = pa.concat_batches([batch.slice(index, 1)])
+            yield row if _least_size(row) <= origin.limit else None
 
 
 def _least_size(batch: Any) -> int:

@@ -14,18 +14,20 @@ from naon.corpus.formats import read_text
 from naon.corpus.records import MIB, DamagedFile, Origin, Record
 from naon.corpus.sources import Source
 from naon.corpus.streams import CHUNK, Chunks, as_utf8, peek
-from naon.errors import NaonError
+from naon.errors import DocumentError, NaonError
 
 # So many records without the field mean a wrong name, and not a few bad records.
 _FIRST_RECORDS = 100
 _PARQUET = re.compile(rb"PAR1[\0-\x08\x0e-\x1f]")
+_PDF = rb"\s*%PDF-\d"
 _NOT_TEXT = {
-    rb"\s*%PDF-\d": "a PDF; use `naon stitch`, which reads it and gives its text as prose",
+    _PDF: "a PDF; use `naon stitch`, which reads it and gives its text as prose",
     rb"PK\x03\x04|7z\xbc\xaf|\xd0\xcf\x11\xe0|(?s:.){257}ustar {0,2}\0": "an archive or a workbook "
     "or other office file; unpack it, or save it as CSV or plain text",
     rb"\x89PNG|\xff\xd8\xff|II\*\0|MM\0\*": "a picture; run OCR on it, and then `naon stitch`",
 }
 _SNIFFED_BYTES = 512
+_REQUEST_BYTES = 16 * MIB
 
 
 def read_records(
@@ -36,8 +38,9 @@ def read_records(
     Raises `DamagedFile` after the last record that can be read.
     """
     origin = Origin(source.path, int(reading.max_record_mib * MIB), reading.field)
-    with files.open_bytes(source.path) as file, files.explained(source.path):
-        head, chunks = peek(_chunks(file, advance), 5)
+    # Parquet is read here and there, so what is fetched ahead is wasted.
+    with files.open_bytes(source.path, read_ahead=CHUNK) as file, files.explained(source.path):
+        head, chunks = peek(_chunks(file, files.is_remote(source.path), advance), 5)
         if _PARQUET.match(head) and (size := source.size) is not None:
             from naon.corpus.parquet import read_parquet
 
@@ -55,22 +58,41 @@ def read_records(
             raise DamagedFile(f"{damage} (last read: line {record.line})") from damage
 
 
-def _chunks(file: BinaryIO, advance: Callable[[float], None]) -> Chunks:
+def _chunks(file: BinaryIO, remote: bool, advance: Callable[[float], None]) -> Chunks:
     # On a pipe, `read` would wait for a whole chunk.
     read = getattr(file, "read1", file.read) if not file.seekable() else file.read
-    while chunk := read(CHUNK):
-        advance(len(chunk))
-        yield chunk
+    size = CHUNK
+    while block := read(size):
+        for start in range(0, len(block), CHUNK):
+            advance(len(chunk := block[start : start + CHUNK]))
+            yield chunk
+        size = min(4 * size, _REQUEST_BYTES) if remote else size
 
 
 def _read_stream(chunks: Chunks, origin: Origin, reading: Reading) -> Iterator[Record]:
     head, chunks = peek(chunks, _SNIFFED_BYTES)
+    if reading.pdf and re.match(_PDF, head):
+        return iter([_read_pdf(chunks, origin)])
     for pattern, what in _NOT_TEXT.items():
         if re.match(pattern, head):
             raise DamagedFile(f"{origin.name} is {what}")
     if _PARQUET.match(head):
         return _read_copy(chunks, origin)
     return read_text(as_utf8(chunks, origin.file), origin, reading)
+
+
+def _read_pdf(chunks: Chunks, origin: Origin) -> Record:
+    from naon.corpus.pdf import text_blocks
+
+    data = bytearray()
+    while len(data) <= origin.limit and (chunk := next(chunks, None)) is not None:
+        data += chunk
+    try:
+        if len(data) > origin.limit:
+            raise DocumentError(origin.over_limit)
+        return origin.record(1, {origin.field or "sentences": text_blocks(bytes(data))})
+    except DocumentError as error:
+        return origin.broken(1, str(error), b"")
 
 
 def _read_copy(chunks: Chunks, origin: Origin) -> Iterator[Record]:

@@ -19,7 +19,7 @@ LENIENT = json.JSONDecoder(parse_int=lambda digits: (int if len(digits) < 99 els
 is_blank = re.compile(r"[\s\ufeff\u200b-\u200d\u2060\x1a]*").fullmatch
 _EXCERPT_BYTES = 200
 
-Kind = Literal["record", "line", "paragraph", "markdown", "pdf"]
+Kind = Literal["record", "line", "paragraph", "markdown"]
 
 
 class DamagedFile(NaonError):

@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 STEPS = "{}\tPeel the pears.\n{}\tBoil them.\n{}\tServe them cold."
@@ -79,3 +81,54 @@ def test_any_number_of_byte_order_marks_may_come_first(found, name, text):
 
 def test_zeros_at_the_start_spoil_only_their_line(found):
     assert found(bytes(8) + b'\n{"text": "Ann ran."}\n', "a.jsonl")[1:] == ["Ann ran."]
+
+
+CUE = "00:00:01,000 --> 00:00:03,000\nThe tide rose at noon.\n"
+PDF = b"%PDF-1.2\n1 0 obj\n<<\n/Type/Catalog\n>>\nendobj\n%%EOF\n"
+
+
+@pytest.mark.parametrize("name", ["a", "a.odd", "a.txt", "a.jsonl", "a.csv"])
+@pytest.mark.parametrize(
+    ("data", "what"),
+    [
+        (PDF, "a PDF; use `naon stitch`"),
+        (gzip.compress(PDF, mtime=0), "a PDF"),
+        (b"\x89PNG\r\n\x1a\n", "a picture"),
+        (f"1\n{CUE}\n2\n{CUE}", "subtitles"),
+        (f"1\n{CUE}".replace("\n", "\r\n").encode("utf-16"), "subtitles"),
+        (f"\ufeffWEBVTT\n\n{CUE}", "subtitles"),
+        ("{\\rtf1\\ansi Ann ran.}", "an RTF document"),
+        ("\n<!DOCTYPE html>\n<p>Ann ran.</p>", "HTML or XML"),
+    ],
+)
+def test_a_file_of_another_kind_gets_one_refusal_that_says_what_it_is(attempt, name, data, what):
+    records, stop = attempt(data, name)
+    assert not records
+    assert f"{name} is {what}" in stop
+
+
+@pytest.mark.parametrize("name", ["a", "a.tex", "a.rst"])
+def test_prose_under_an_unknown_name_gets_one_refusal_with_the_flag_that_reads_it(attempt, name):
+    text = "Ann ran.\nBob sat.\n\n{Eve} hid.\n"
+    records, stop = attempt(text, name)
+    assert not records
+    assert "--format text or markdown" in stop
+    assert attempt(text, name, format="markdown")[0][0].document == text
+
+
+@pytest.mark.parametrize("name", ["a.md", "a.qmd", "a.Rmd", "a.mdx"])
+@pytest.mark.parametrize("start", ['["Tea"](https://example.org) is', '{"a": 1}', "<html>", "---"])
+def test_markdown_is_one_document_whatever_it_starts_with(attempt, name, start):
+    text = f"{start}\n\nAnn ran.\n\n\nBob sat.\n"
+    (record,), _ = attempt(text, name)
+    assert (record.markdown, record.document) == (True, text)
+
+
+@pytest.mark.parametrize("start", ['["Tea"](https://example.org)', '["Tea"] is', '["No", he said]'])
+def test_plain_text_may_start_with_a_quote_in_brackets(found, start):
+    assert found(f"{start} hot.\n\nAnn ran.\n", "a.txt") == [f"{start} hot.", "Ann ran."]
+
+
+def test_text_from_pages_is_one_document(found):
+    text = "Ann\tran. So did\n\nBob.\fEve\thid."
+    assert found(text, "a.txt", pdf=True) == [text]

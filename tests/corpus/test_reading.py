@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from naon.corpus.choices import Reading
 from naon.corpus.compression import zstd
 from naon.corpus.passages import read_documents
-from naon.corpus.reading import read_records
+from naon.corpus.reading import read_records, require_field
 from naon.corpus.records import DamagedFile
 from naon.corpus.sources import find_sources
 from naon.errors import NaonError
@@ -329,3 +329,10 @@ def test_a_bad_record_stops_training_and_is_named(tmp_path, line):
     (tmp_path / "in.jsonl").write_text(f'["A."]\n{line}\n')
     with pytest.raises(NaonError, match=r"in\.jsonl:2: "):
         list(read_documents(str(tmp_path / "in.jsonl")))
+
+
+def test_another_needed_field_that_the_first_records_lack_stops_the_run_at_once(read):
+    records = iter(read(b'{"text": "Ann ran.", "new": "Bob sat."}\n' * 150))
+    with pytest.raises(NaonError, match=r':1: no "insert" field \(found: text, new\); use --flag'):
+        require_field(records, None, also={"--flag": "insert"})
+    assert len(list(require_field(records, None, also={"--flag": "new"}))) == 50

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from naon.corpus.fields import listed
 from naon.corpus.streams import CHUNK
 
 SMALL = {"max_record_mib": 2**-10}
@@ -135,3 +136,19 @@ def test_undecodable_bytes_in_the_header_are_one_error(found):
 def test_a_cell_that_only_starts_like_a_list_is_text(found):
     cell = "['a" + "\\'" * 50
     assert found(f"id,text\n1,{cell}\n", "a.csv") == [cell]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("[0, null, null]", [0, None, None]),
+        ("[None, 1.0, nan]", [None, 1, None]),
+        ("2,0", [2, 0]),
+        ("[[0, 1], [2, 3]]", [[0, 1], [2, 3]]),
+        (" ", None),
+        ("first", "first"),
+    ],
+)
+def test_a_cell_may_spell_a_list_of_numbers(attempt, cell, expected):
+    (record, short), _ = attempt(f'text,p\nAnn ran.,"{cell}"\nBob sat.\n', "a.csv")
+    assert (listed(record, "p"), listed(short, "p")) == (expected, None)

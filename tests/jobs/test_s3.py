@@ -1,11 +1,16 @@
 """Against a real S3 server on loopback."""
 
 import gzip
+import json
 import os
+import random
 from pathlib import Path
 
 import pytest
 
+from naon.corpus.choices import Reading
+from naon.corpus.reading import read_records
+from naon.corpus.sources import find_sources
 from naon.jobs.sinks import Parts
 from outputs import ids
 
@@ -89,3 +94,28 @@ def test_a_missing_object_or_bucket_is_one_line(naon, corpus, s3, line):
     run = naon(f"order {line}")
     assert run.status == 1
     assert run.err.splitlines()[-1].startswith(f"error: {line.split()[-1]}")
+
+
+@pytest.mark.parametrize("name", ["wide.parquet", "long.jsonl"])
+def test_a_file_is_fetched_about_once_and_in_few_requests(s3, monkeypatch, name):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rng = random.Random(0)
+    rows = [{key: rng.randbytes(1500).hex() for key in ("text", "a", "b")} for _ in range(1000)]
+    with s3.open(f"bucket/{name}", "wb") as file:
+        if name.endswith("parquet"):
+            pq.write_table(pa.Table.from_pylist(rows), file, row_group_size=500)
+        else:
+            file.write("\n".join(map(json.dumps, rows)).encode())
+    fetch, sizes = s3fs.S3File._fetch_range, []
+
+    def counted(*arguments):
+        sizes.append(len(data := fetch(*arguments)))
+        return data
+
+    monkeypatch.setattr(s3fs.S3File, "_fetch_range", counted)
+    (source,) = find_sources([f"s3://bucket/{name}"], print)
+    assert [record.fields for record in read_records(source, Reading())] == rows
+    assert source.size <= sum(sizes) < 1.2 * source.size
+    assert len(sizes) < 30
