@@ -90,7 +90,8 @@ def corpus_command(own_part: Callable[..., dict[str, Any]]) -> Callable[..., Non
     def command(*, max_error_rate: float, shard: str | None, **given: Any) -> None:
         chosen = own_part(**{name: given.pop(name) for name in own})
         engine = Engine(**{f.name: given.pop(f.name) for f in fields(Engine) if f.name in given})
-        reading = Reading(**{each.name: given.pop(each.name) for each in fields(Reading)})
+        names = [each.name for each in fields(Reading) if each.name in given]
+        reading = Reading(**{name: given.pop(name) for name in names})
         if (names := given["keep_fields"]) is not None:
             given["keep_fields"] = sorted({name.strip() for name in names.split(",")} - {""})
         share = Shard() if shard is None else Shard.parse(shard)
