@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -73,10 +74,13 @@ class Engine:
     def open(self) -> "Pipeline":
         from naon.backends.opening import open_local, open_remote
         from naon.tasks.pipeline import Pipeline
+        from naon.tasks.routing import Router
 
         if self.backend:
             return Pipeline(self.backend)
         if self.server is not None:
             return Pipeline(open_remote(self.server, **self.connection))
-        model = self.model or "default"
-        return Pipeline(open_local(model, self.device, self.workers, self.precision))
+        backend = partial(
+            open_local, device=self.device, workers=self.workers, precision=self.precision
+        )
+        return Pipeline(backend(self.model)) if self.model else Router(backend)

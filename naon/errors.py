@@ -21,6 +21,10 @@ class DocumentError(NaonError, ValueError):
     """One document can't be used; the others are unaffected."""
 
 
+class ForeignError(DocumentError):
+    """No model at hand knows a document's language."""
+
+
 class TooLongError(DocumentError):
     """A document has more sentences than its task takes."""
 

@@ -80,7 +80,7 @@ class Orderer:
     @classmethod
     def from_pretrained(
         cls,
-        model: str | os.PathLike[str] = "default",
+        model: str | os.PathLike[str] | None = None,
         *,
         device: str | None = None,
         workers: int | None = None,
@@ -90,11 +90,13 @@ class Orderer:
 
         Args:
             model: "default", "fast", "large" or "multilingual"; a folder; or a hub id.
+                Without it, "default" for English, and "multilingual" for its other languages.
             device: "cpu", "cuda" or "cuda:N". Without it, CUDA if there is one.
             workers: Batches that run at once. On the CPU each takes a core; by default, all.
             precision: "auto" takes the quickest that the hardware has.
         """
-        engine = Engine(os.fspath(model), device, precision, workers, authorization=None)
+        name = None if model is None else os.fspath(model)
+        engine = Engine(name, device, precision, workers, authorization=None)
         return cls(engine.anywhere())
 
     @classmethod
@@ -135,7 +137,7 @@ class Orderer:
 
     @property
     def fingerprint(self) -> str:
-        """Identifies the model. It is the same in process and through Triton."""
+        """Identifies the model, in process or through Triton; or both, if none was named."""
         return self._pipeline.manifest.fingerprint
 
     @property
@@ -275,7 +277,7 @@ class Orderer:
 
     def close(self) -> None:
         """Stop the workers and close any connections. A `with` block does this at its end."""
-        self._pipeline.backend.close()
+        self._pipeline.close()
 
     def __enter__(self) -> Self:
         return self

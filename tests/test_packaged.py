@@ -15,13 +15,8 @@ EXAMPLES = Path(__file__).parent.parent / "examples" / "shuffled.jsonl"
 MIB = 1 << 20
 # These fetch their bases from the Hugging Face Hub.
 FETCHING = [pytest.param(name, marks=pytest.mark.slow) for name in ("large", "multilingual")]
-_TOO_WEAK = pytest.mark.xfail(strict=True, reason="multilingual scores the abstract under 0.8")
-ENGLISH = [
-    "default",
-    "fast",
-    pytest.param("large", marks=pytest.mark.slow),
-    pytest.param("multilingual", marks=[pytest.mark.slow, _TOO_WEAK]),
-]
+# tests/tasks/test_routing.py tests `multilingual`, in English too, by a rate.
+ENGLISH = ["default", "fast", pytest.param("large", marks=pytest.mark.slow)]
 
 
 def size(*names):

@@ -7,8 +7,8 @@ back end in batches; the next round is prepared while those run.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import Generic, Self
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 from naon.backends.batching import group_by_length, pad
 from naon.backends.protocol import Backend, BatchError
 from naon.backends.retrying import retry_alone
-from naon.errors import DocumentError
+from naon.errors import DocumentError, ForeignError
 from naon.matching import Floats
 from naon.tasks.task import Excerpt, Part, Result, Tag, Task
-from naon.text.document import Constraints, Document
+from naon.text.document import Document
+from naon.text.language import language_of
 from naon.text.tokenizing import Tokens, normalise
 
 # A round starts small, so that the first result comes soon, and doubles up to this size.
@@ -40,6 +41,9 @@ class _Request(Generic[Tag]):
     sentences: list[str]
     last: bool
     """Whether it is its document's last."""
+    reader: "Pipeline"
+    """The one whose model reads the document."""
+    foreign: bool
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class _Sent:
 
     rows: list[tuple[int, Excerpt, Tokens]]
     scores: Future[NDArray[np.float32]]
+    reader: "Pipeline"
 
 
 class Pipeline:
@@ -62,7 +67,17 @@ class Pipeline:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.backend.close()
+
+    def knows(self, language: str | None) -> bool:
+        return not language or language in (self.manifest.languages or [language])
+
+    def reader_for(self, language: str | None) -> "Pipeline":
+        """The pipeline that reads this language. May raise `ForeignError`."""
+        return self
 
     def run(
         self, task: Task[Part, Result], documents: Iterable[Document[Tag]]
@@ -77,7 +92,7 @@ class Pipeline:
         """The same, in lists of those that are ready at once. A wait follows each."""
         parts: list[Part] = []
         error: DocumentError | None = None
-        for requests, sent in self._one_ahead(_rounds(_requests(task, documents))):
+        for requests, sent in self._one_ahead(_rounds(self._requests(task, documents))):
             answers, burst = self._decode(task, sent), []
             for index, request in enumerate(requests):
                 if request.sentences:
@@ -87,10 +102,32 @@ class Pipeline:
                         parts.append(answer)
                 if request.last:
                     document = request.document
-                    result = document.error or error or task.answer(self.manifest, document, parts)
+                    result = document.error or error or _answer(task, request, parts)
                     burst.append((document.tag, result))
                     parts, error = [], None
             yield burst
+
+    def _requests(
+        self, task: Task[Part, Result], documents: Iterable[Document[Tag]]
+    ) -> Iterator[_Request[Tag]]:
+        for document in documents:
+            language = task.language or (
+                language_of(document.sentences) if self.manifest.languages else None
+            )
+            reader, foreign = self, not self.knows(language)
+            try:
+                # A lone sentence is no reason to fetch a model.
+                if len(document.sentences) > 1:
+                    reader = self.reader_for(language)
+            except ForeignError as error:
+                foreign = True
+                if not task.abstains:
+                    document = replace(document, error=error.with_traceback(None))
+            unread = document.error or (foreign and task.abstains)
+            spans = (not unread and task.requests(document)) or [(0, 0)]
+            for count, (start, end) in enumerate(spans, 1):
+                sentences = document.shown(start, end)
+                yield _Request(document, start, sentences, count == len(spans), reader, foreign)
 
     def _one_ahead(
         self, rounds: Iterator[list[_Request[Tag]]]
@@ -107,7 +144,9 @@ class Pipeline:
                 if requests is None:
                     yield from pending
                     return
-                pending.append((requests, self._send(requests)))
+                readers = dict.fromkeys(request.reader for request in requests)
+                sent = [batch for reader in readers for batch in reader._send(requests)]
+                pending.append((requests, sent))
                 if len(pending) > 1:
                     yield pending[0]
                     del pending[0]
@@ -117,8 +156,11 @@ class Pipeline:
                     batch.scores.cancel()
 
     def _send(self, requests: list[_Request[Tag]]) -> list[_Sent]:
+        """Those of a round that are for this pipeline's model."""
         asking = [
-            (index, one, *_ranked(one)) for index, one in enumerate(requests) if one.sentences
+            (index, one, *_ranked(one))
+            for index, one in enumerate(requests)
+            if one.sentences and one.reader is self
         ]
         tokens = self._tokenizer.encode([[texts[i] for i in ranks] for *_, texts, ranks in asking])
         rows = []
@@ -130,27 +172,27 @@ class Pipeline:
         return [self._submit([rows[i] for i in group]) for group in reversed(groups)]
 
     def _submit(self, rows: list[tuple[int, Excerpt, Tokens]]) -> _Sent:
-        return _Sent(rows, self.backend.submit(pad([tokens for *_, tokens in rows])))
+        return _Sent(rows, self.backend.submit(pad([tokens for *_, tokens in rows])), self)
 
     def _decode(
         self, task: Task[Part, Result], sent: list[_Sent]
     ) -> dict[int, Part | DocumentError]:
         """By index in the round."""
         answers: dict[int, Part | DocumentError] = {}
-        alike: dict[tuple[int, Constraints], list[tuple[int, Excerpt, Floats]]] = defaultdict(list)
+        alike: dict[tuple[Any, ...], list[tuple[int, Excerpt, Floats]]] = defaultdict(list)
         for batch in sent:
-            for index, excerpt, scores in self._receive(batch):
+            for index, excerpt, scores in batch.reader._receive(batch):
                 if isinstance(scores, DocumentError):
                     answers[index] = scores
                 else:
-                    kind = len(excerpt.ranks), excerpt.document.constraints
+                    kind = batch.reader, len(excerpt.ranks), excerpt.document.constraints
                     alike[kind].append((index, excerpt, scores))
-        for (n, _), group in alike.items():
+        for (reader, n, _), group in alike.items():
             # Matching holds a few arrays of about 100 n cells for each document.
             step = max(1, 4096 // n)
             for first in range(0, len(group), step):
                 indices, excerpts, matrices = zip(*group[first : first + step], strict=True)
-                parts = task.decode(self.manifest, np.stack(matrices), list(excerpts))
+                parts = task.decode(reader.manifest, np.stack(matrices), list(excerpts))
                 answers.update(zip(indices, parts, strict=True))
         return answers
 
@@ -179,13 +221,13 @@ def _ranked(request: _Request[Tag]) -> tuple[list[str], list[int]]:
     return texts, sorted(range(len(keys)), key=keys.__getitem__)
 
 
-def _requests(
-    task: Task[Part, Result], documents: Iterable[Document[Tag]]
-) -> Iterator[_Request[Tag]]:
-    for document in documents:
-        spans = (not document.error and task.requests(document)) or [(0, 0)]
-        for count, (start, end) in enumerate(spans, 1):
-            yield _Request(document, start, document.shown(start, end), count == len(spans))
+def _answer(task: Task[Part, Result], request: _Request[Tag], parts: list[Part]) -> Result:
+    if request.foreign and task.abstains:
+        result: Any = task.result(request.document, [])
+    else:
+        result = task.answer(request.reader, request.document, parts)
+    marked = request.foreign and hasattr(result, "foreign")
+    return replace(result, foreign=True) if marked else result
 
 
 def _rounds(requests: Iterable[_Request[Tag]]) -> Iterator[list[_Request[Tag]]]:

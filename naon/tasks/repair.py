@@ -46,6 +46,7 @@ def repair_windows(sentences: int) -> list[Span]:
 class RepairTask(Task[_Window, Repair]):
     name = "repair"
     result_type = Repair
+    abstains = True
 
     min_confidence: float = MIN_CONFIDENCE
 

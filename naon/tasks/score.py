@@ -48,6 +48,7 @@ class _Window:
 class ScoreTask(Task[_Window, Score]):
     name = "score"
     result_type = Score
+    abstains = True
     on_request: ClassVar = {"transitions": "transitions", "outlier": "transitions"}
     rewrites = False
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -15,8 +15,11 @@ from naon.options import Unit, check_choice
 from naon.results import Score, result_keys
 from naon.tasks.view import View
 from naon.text.document import Document, read_content
-from naon.text.language import check_language, language_of
+from naon.text.language import check_language
 from naon.text.splitting import Span
+
+if TYPE_CHECKING:
+    from naon.tasks.pipeline import Pipeline
 
 Tag = TypeVar("Tag")
 Part = TypeVar("Part")
@@ -59,10 +62,12 @@ class Task(ABC, Generic[Part, Result]):
     """The keys that are written only with an option, each with that option's name."""
     rewrites: ClassVar[bool] = True
     """Whether a result holds the document anew, in `sentences` and `text`."""
+    abstains: ClassVar[bool] = False
+    """Whether a document in a language that the model doesn't know gets the result of no parts."""
 
     unit: Unit = "sentence"
     language: str | None = field(default=None, kw_only=True)
-    """Whose rules split a text into sentences. Without it, the text's own."""
+    """Decides the rules for splitting, and the model. Without it, each document's is guessed."""
 
     def __post_init__(self) -> None:
         check_choice("unit", self.unit, Unit)
@@ -140,12 +145,9 @@ class Task(ABC, Generic[Part, Result]):
     @abstractmethod
     def result(self, document: Document[Any], parts: list[Part]) -> Result: ...
 
-    def answer(self, manifest: Manifest, document: Document[Any], parts: list[Part]) -> Result:
-        """The result, marked if the model wasn't made for the document's language."""
-        result: Any = self.result(document, parts)
-        language = manifest.languages and (self.language or language_of(document.sentences))
-        foreign = language and language not in manifest.languages
-        return replace(result, foreign=True) if foreign else result
+    def answer(self, pipeline: "Pipeline", document: Document[Any], parts: list[Part]) -> Result:
+        """The result, for a task that may ask more of the pipeline that read the document."""
+        return self.result(document, parts)
 
 
 class WholeDocumentTask(Task[Result, Result]):

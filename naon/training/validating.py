@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -45,11 +44,6 @@ class _Observing(WholeDocumentTask[Observed]):
         self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
     ) -> Iterable[Observed]:
         return zip(scores[:, None], given_orders(excerpts)[:, None], strict=True)
-
-    def answer(
-        self, manifest: Manifest, document: Document[Any], parts: list[Observed]
-    ) -> Observed:
-        return self.result(document, parts)
 
 
 def observe(backend: Backend, documents: Documents) -> list[Observed]:

@@ -23,6 +23,16 @@ def test_every_task_marks_a_language_that_the_model_was_not_trained_on(orderer, 
     assert "foreign" not in run(ENGLISH) | run(["Ja.", "Nein."]) | run(GERMAN, language="en")
 
 
+def test_a_named_model_orders_such_a_document_but_neither_scores_nor_repairs_it(orderer):
+    assert sorted(orderer.order(GERMAN).order) == [0, 1]
+    assert orderer.score(GERMAN).score is None
+    assert orderer.score(GERMAN, language="en").score is not None
+    for document in (GERMAN, GERMAN[::-1]):
+        text = "  ".join(document)
+        repaired = orderer.repair(text, min_confidence=1e-4)
+        assert (repaired.text, repaired.moves) == (text, [])
+
+
 def test_a_model_whose_languages_are_not_known_marks_nothing(tiny_model, tmp_path):
     config = shutil.copytree(tiny_model, tmp_path / "model") / "config.json"
     fields = json.loads(config.read_text())
