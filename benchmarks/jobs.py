@@ -89,7 +89,7 @@ class WholeJob:
         meter, before = Meter(), time.process_time()
         tally = run_job(job, meter)
         self.cpu_seconds = time.process_time() - before
-        if (tally.documents, tally.errors) != (len(workload.documents), 0):
+        if (tally.counts["documents"], tally.counts["errors"]) != (len(workload.documents), 0):
             sys.exit(f"the job on {workload.name} didn't finish cleanly")
         return time.monotonic() - meter.started
 

@@ -1,16 +1,18 @@
 """`naon insert`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
+from naon.corpus.records import Record
+from naon.jobs.job import OwnField
 from naon.options import MAX_SENTENCES
 from naon_cli import options
-from naon_cli.corpus_command import corpus_command
+from naon_cli.running import job_for, run
 
 
-@corpus_command
 def command(
+    context: Context,
     insert_field: Annotated[
         str, Option(metavar="NAME", help="The field that holds each record's new sentence.")
     ] = "insert",
@@ -18,14 +20,23 @@ def command(
         str | None, Option(metavar="TEXT", help="One new sentence for every document, instead.")
     ] = None,
     max_sentences: options.MaxSentences = MAX_SENTENCES,
-    to: options.To = "json",
+    to: options.To = None,
     language: options.Language = None,
-) -> dict[str, Any]:
+) -> None:
     """Find the place for a new sentence in each document.
 
     The other sentences keep their order, and a text keeps its layout.
     """
     from naon.tasks.insert import InsertTask
 
-    task = InsertTask(language=language, max_sentences=max_sentences)
-    return {"task": task, "own_fields": {"insert": insert_field}, "sentence": sentence, "to": to}
+    task = InsertTask(language=language, max_sentences=max_sentences, sentence=sentence)
+    if sentence is None:
+        own = OwnField("insert", insert_field, "--insert-field", required=True)
+        run(job_for(context, task, to=to, own_fields=[own]))
+    else:
+        run(job_for(context, task, to=to, hint=_once_is_likelier))
+
+
+def _once_is_likelier(record: Record) -> str | None:
+    hint = "--sentence goes into each paragraph of a text file; for once, add --format document"
+    return hint if record.source and record.line > 1 else None

@@ -1,28 +1,79 @@
-"""Results for a person to read, when standard output is a terminal."""
+"""What a person sees of a job: results in a terminal, the progress bar and the closing summary."""
 
+import logging
+import sys
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from functools import partial
 
 from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from naon.jobs.annotating import Outcome, given_sentences
+from naon.jobs.annotating import Outcome
+from naon.jobs.formats import as_text
 from naon.jobs.job import Job
-from naon.jobs.text_output import as_text
-from naon_cli.terminal import printable
+from naon.jobs.sinks import Show
+from naon.jobs.tally import Meter
+from naon_cli.terminal import printable, say
 
+_BAR_WIDTH = 30
 _MOST_CHARACTERS = 1000
+_STYLES = {
+    "added": "green",
+    "removed": "red",
+    "notable": "yellow",
+    "quiet": "dim",
+    "heading": "cyan",
+}
 
 
-def show_outcomes(console: Console, job: Job, outcomes: list[Outcome]) -> None:
+class _Warnings(logging.Handler):
+    """Puts the library's warnings, such as a lost replica, above the bar and not through it."""
+
+    def __init__(self, meter: Meter) -> None:
+        super().__init__(logging.WARNING)
+        self._meter = meter
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._meter.say(f"warning: {record.getMessage()}")
+
+
+@contextmanager
+def watching(job: Job) -> Iterator[tuple[Meter, Show | None]]:
+    """The run's meter and, if a person is reading standard output, what shows them documents."""
+    reading = job.output is None and sys.stdout.isatty()
+    # One console for both, so that documents scroll above the bar.
+    console = Console(stderr=not reading, markup=False, emoji=False, highlight=False)
+    meter, logger = Meter(say), logging.getLogger("naon")
+    with ExitStack() as stack:
+        logger.addHandler(handler := _Warnings(meter))
+        stack.callback(logger.removeHandler, handler)
+        if sys.stderr.isatty():
+            meter.say = lambda message: console.print(printable(message), soft_wrap=True)
+            bar = Live(
+                console=console,
+                get_renderable=partial(_progress, meter),
+                refresh_per_second=2,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            stack.enter_context(bar)
+        yield meter, partial(_show, console, job) if reading else None
+
+
+def _show(console: Console, job: Job, outcomes: list[Outcome]) -> None:
     for outcome in outcomes:
         if job.to == "text":
             for line in as_text(outcome).lstrip("\ufeff").splitlines():
                 console.print(Text(printable(line.expandtabs())), soft_wrap=True)
-            continue
-        for part in _describe(outcome, job):
-            console.print(part)
-        console.print()
+        else:
+            for part in (*_describe(outcome, job), ""):
+                console.print(part)
 
 
 def _text(text: str, style: str = "") -> Text:
@@ -31,82 +82,64 @@ def _text(text: str, style: str = "") -> Text:
 
 
 def _describe(outcome: Outcome, job: Job) -> Iterator[RenderableType]:
-    record, added = outcome.record, outcome.added
-    name = record.fields.get("id")
+    record = outcome.record
     title = _text(f"{record.file}:{record.line}", "bold")
-    if isinstance(name, str | int):
+    if isinstance(name := record.fields.get("id"), str | int):
         title += Text("  ") + _text(f"id {name}", "cyan")
     if outcome.error is not None:
         yield title + Text("  ") + _text(f"error: {outcome.error}", "red")
         return
+    verdict, rows = job.task.view(outcome.result, outcome.given(job.task))
+    if truncated := outcome.added.get("truncated"):
+        verdict += f", {truncated} read only in part"
+    if outcome.added.get("foreign"):
+        verdict += ", in a language that the model wasn't made for"
+    yield title + Text("  ") + _text(verdict, "not bold")
     table = Table.grid(padding=(0, 1), pad_edge=True)
     table.add_column(justify="right")
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
-    verdict = _VIEWS[job.task.name](table, outcome, job)
-    if truncated := added.get("truncated"):
-        verdict += f", {truncated} read only in part"
-    if added.get("foreign"):
-        verdict += ", in a language that the model wasn't made for"
-    yield title + Text(f"  {verdict}", "not bold")
-    if table.rows:
+    for place, mark, text, tone in rows:
+        number, style = "" if place is None else str(place + 1), _STYLES.get(tone, "")
+        # A sentence is coloured only in a diff.
+        coloured = place is None or tone in ("added", "removed")
+        table.add_row(number, _text(mark, style), _text(text, style if coloured else ""))
+    if rows:
         yield table
 
 
-def _ordered(table: Table, outcome: Outcome, job: Job) -> str:
-    added = outcome.added
-    for place, index in enumerate(added["order"]):
-        origin = Text(f"was {index + 1}" if index != place else "", "yellow")
-        table.add_row(str(place + 1), origin, _text(added["sentences"][place]))
-    for other in added.get("alternatives", ()):
-        order = " ".join(str(index + 1) for index in other["order"])
-        table.add_row("", Text("or", "dim"), Text(f"{order}  ({other['probability']:.2f})", "dim"))
-    moved = sum(place != index for place, index in enumerate(added["order"]))
-    verdict = f"{moved} of {len(added['order'])} moved" if moved else "already in order"
-    return f"{verdict}, confidence {added['confidence']:.2f}"
+def _counted(meter: Meter, name: str, noun: str) -> str:
+    return f"{(count := meter.count(name)):,} {noun}{'' if count == 1 else 's'}"
 
 
-def _repaired(table: Table, outcome: Outcome, job: Job) -> str:
-    """A diff around each move, numbered as the input is."""
-    moves = outcome.added["moves"]
-    given = given_sentences(outcome.record, job) if moves else []
-    for move in moves:
-        source, target, length = move["from"], move["to"], move.get("length", 1)
-        block = range(source, source + length)
-        lands = target if target < source else target + length
-        table.add_row("", Text("@@", "cyan"), Text(f"confidence {move['confidence']:.2f}", "cyan"))
-        for index in range(max(0, min(source, lands) - 1), max(block.stop, lands) + 1):
-            for moved in block if index == lands else ():
-                table.add_row("", Text("+", "green"), _text(given[moved], "green"))
-            if index < len(given):
-                mark, style = ("-", "red") if index in block else ("", "")
-                table.add_row(str(index + 1), Text(mark, style), _text(given[index], style))
-    return f"{sum(move.get('length', 1) for move in moves)} moved" if moves else "nothing moved"
+def _progress(meter: Meter) -> RenderableType:
+    if meter.started is None:
+        return "Starting…"
+    parts = [_counted(meter, "documents", "document"), _counted(meter, "errors", "error")]
+    parts.append(f"{meter.rate:,.0f} a second")
+    if meter.size and meter.read:
+        share = min(1.0, meter.read / meter.size)
+        parts.append(f"{share:.0%} read")
+        if meter.rate > 0:
+            left = meter.count("documents") * (1 - share) / share / meter.rate
+            parts.append(f"{timedelta(seconds=round(left))} left")
+    row = Table.grid(padding=(0, 1))
+    row.add_row(ProgressBar(meter.size or None, meter.read, width=16), " · ".join(parts))
+    return row
 
 
-def _inserted(table: Table, outcome: Outcome, job: Job) -> str:
-    place, sentences = outcome.added["index"], outcome.added["sentences"]
-    for index in range(max(0, place - 2), min(len(sentences), place + 3)):
-        mark, style = ("+", "green") if index == place else ("", "")
-        table.add_row(str(index + 1), Text(mark, style), _text(sentences[index], style))
-    chance = outcome.added["probabilities"][place]
-    return f"place {place + 1} of {len(sentences)}, probability {chance:.2f}"
-
-
-def _scored(table: Table, outcome: Outcome, job: Job) -> str:
-    if outcome.added["score"] is None:
-        return "no score: fewer than two sentences"
-    weakest, given = outcome.added["weakest"], given_sentences(outcome.record, job)
-    if transitions := outcome.added.get("transitions"):
-        for index, chance in enumerate([None, *transitions]):
-            mark = "" if chance is None else f"{chance:.2f}"
-            mark += " outlier" if index == outcome.added["outlier"] else ""
-            style = "yellow" if chance is not None and chance < 0.5 else "dim"
-            table.add_row(str(index + 1), Text(mark, style), _text(given[index]))
-    else:
-        table.add_row(str(weakest), "", _text(given[weakest - 1]))
-        table.add_row(str(weakest + 1), Text("weakest", "yellow"), _text(given[weakest]))
-    return f"score {outcome.added['score']:.2f}"
-
-
-_VIEWS = {"order": _ordered, "repair": _repaired, "insert": _inserted, "score": _scored}
+def summarise(job: Job, meter: Meter) -> None:
+    counts = meter.tally.counts
+    bars = job.task.histogram(counts)
+    if most := max(bars.values(), default=0):
+        block = "█" if (sys.stderr.encoding or "").lower().startswith("utf") else "#"
+        for label, count in bars.items():
+            say(f"{label} {block * -(-count * _BAR_WIDTH // most):{_BAR_WIDTH}} {count:,}")
+    if meter.tally.first_error:
+        say(f"first error: {meter.tally.first_error}")
+    earlier = f" ({meter.resumed:,} done earlier)" if meter.resumed else ""
+    parts = [_counted(meter, "documents", "document") + earlier, _counted(meter, "errors", "error")]
+    parts += [_counted(meter, "truncated", "truncated sentence"), *job.task.summary(counts)]
+    speed = f"{meter.seconds:,.1f} s, {meter.rate:,.1f} documents a second"
+    where = f" on {' and '.join(sorted(meter.hardware))}" if meter.hardware else ""
+    say(f"{', '.join(parts)}; {speed}{where}")

@@ -14,14 +14,20 @@ import typer
 import naon
 from naon.errors import NaonError, UsageError, naming_flags
 from naon_cli.interrupts import Interrupts
+from naon_cli.sharing import CorpusCommand, ModelCommand
 from naon_cli.terminal import say
 
 # Each module has a function `command`. Only the one that runs is imported.
-COMMANDS = {
+CORPUS_COMMANDS = {
     "order": "naon_cli.order",
     "repair": "naon_cli.repair",
     "insert": "naon_cli.insert",
     "score": "naon_cli.score",
+}
+MODEL_COMMANDS: dict[str, str] = {}
+COMMANDS = {
+    **CORPUS_COMMANDS,
+    **MODEL_COMMANDS,
     "train": "naon_cli.train",
     "eval": "naon_cli.evaluate",
     "compare": "naon_cli.compare",
@@ -56,7 +62,9 @@ def _app(names: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in names:
-        app.command(name, no_args_is_help=False)(import_module(COMMANDS[name]).command)
+        kind = ModelCommand if name in MODEL_COMMANDS else None
+        kind = CorpusCommand if name in CORPUS_COMMANDS else kind
+        app.command(name, cls=kind, no_args_is_help=False)(import_module(COMMANDS[name]).command)
     return app
 
 

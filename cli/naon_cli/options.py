@@ -72,5 +72,6 @@ RetryFor = Annotated[
 ]
 MaxSentences = Annotated[int, Option(min=1, metavar="N", help="A longer document is an error.")]
 To = Annotated[
-    options.OutputKind, Option(help="Write records with their results, or the documents alone.")
+    options.OutputKind | None,
+    Option(help="Records with results, or the documents alone. Default: text for -o .txt or .md."),
 ]

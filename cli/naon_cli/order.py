@@ -1,16 +1,17 @@
 """`naon order`, which is also `naon-order`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
+from naon.jobs.job import OwnField
 from naon.options import MAX_SENTENCES
 from naon_cli import options
-from naon_cli.corpus_command import corpus_command
+from naon_cli.running import job_for, run
 
 
-@corpus_command
 def command(
+    context: Context,
     language: options.Language = None,
     decoder: options.Decoder = None,
     keep_first: Annotated[
@@ -33,8 +34,8 @@ def command(
     alternatives: Annotated[
         int, Option(metavar="K", help="Add up to K next best orders, with their probabilities.")
     ] = 0,
-    to: options.To = "json",
-) -> dict[str, Any]:
+    to: options.To = None,
+) -> None:
     """Put each document's sentences in order.
 
     A record holds its document in "sentences" (a list) or "text". It comes back as it was, with
@@ -53,5 +54,5 @@ def command(
         alternatives=alternatives,
     )
     named = {"pins": pins, "chains": chains, "candidates": candidates}
-    own_fields = {name: field for name, field in named.items() if field is not None}
-    return {"task": task, "own_fields": own_fields, "to": to}
+    own_fields = [OwnField(name, path, f"--{name}") for name, path in named.items()]
+    run(job_for(context, task, to=to, own_fields=own_fields))

@@ -1,22 +1,22 @@
 """`naon repair`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from naon.options import MIN_CONFIDENCE
 from naon_cli import options
-from naon_cli.corpus_command import corpus_command
+from naon_cli.running import job_for, run
 
 
-@corpus_command
 def command(
+    context: Context,
     min_confidence: Annotated[
         float, Option(metavar="X", help="How sure a move must be, from above 0 to 1.")
     ] = MIN_CONFIDENCE,
-    to: options.To = "json",
+    to: options.To = None,
     language: options.Language = None,
-) -> dict[str, Any]:
+) -> None:
     """Mend documents that are nearly in the right order.
 
     A sentence or a short block moves only if it is very likely out of place. All else stays as it
@@ -24,4 +24,4 @@ def command(
     """
     from naon.tasks.repair import RepairTask
 
-    return {"task": RepairTask(language=language, min_confidence=min_confidence), "to": to}
+    run(job_for(context, RepairTask(language=language, min_confidence=min_confidence), to=to))

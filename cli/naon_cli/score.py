@@ -1,15 +1,16 @@
 """`naon score`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
+from naon.errors import UsageError
 from naon_cli import options
-from naon_cli.corpus_command import corpus_command
+from naon_cli.running import job_for, run
 
 
-@corpus_command
 def command(
+    context: Context,
     language: options.Language = None,
     min_score: Annotated[
         float | None,
@@ -17,7 +18,7 @@ def command(
     ] = None,
     drop_unscored: Annotated[
         bool,
-        Option("--drop-unscored", help="Also drop documents of fewer than two sentences."),
+        Option("--drop-unscored", help="Also drop documents whose score is null."),
     ] = False,
     rejects: Annotated[
         str | None,
@@ -39,19 +40,23 @@ def command(
             help="Read only N windows of eight sentences, evenly spread: quicker, and rougher.",
         ),
     ] = None,
-) -> dict[str, Any]:
+) -> None:
     """Say how well each document reads in the order given.
 
     The score runs from 0 to 1. It is high for connected prose in its right order, and says
     nothing of truth. Start from --min-score 0.5.
     """
     from naon.tasks.score import ScoreTask
+    from naon_cli.report import ScoreReport
 
-    task = ScoreTask(language=language, max_windows=max_windows, transitions=transitions)
-    return {
-        "task": task,
-        "min_score": min_score,
-        "drop_unscored": drop_unscored,
-        "rejects": rejects,
-        "report": report,
-    }
+    if min_score is None and (rejects or drop_unscored):
+        raise UsageError(f"{'--rejects' if rejects else '--drop-unscored'} needs --min-score")
+    task = ScoreTask(
+        language=language,
+        max_windows=max_windows,
+        transitions=transitions,
+        min_score=min_score,
+        drop_unscored=drop_unscored,
+    )
+    page = None if report is None else ScoreReport(report)
+    run(job_for(context, task, rejects=rejects, report=page))

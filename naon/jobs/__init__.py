@@ -1,1 +1,1 @@
-"""Private. Running `order` or `score` over a corpus: outputs, resuming, shards and Ray."""
+"""Private. Running any task over a corpus: outputs, resuming, shards and Ray."""

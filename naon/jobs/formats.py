@@ -1,84 +1,102 @@
-"""Outcomes → the bytes of an output, in the format that its name gives."""
+"""Outcomes → JSON Lines, or with `--to text` the documents themselves."""
 
-import json
 import re
 import shutil
-from collections.abc import Sequence
-from typing import BinaryIO, Protocol
+from collections import deque
+from itertools import chain, repeat
+from typing import BinaryIO
 
 from naon.corpus import files
-from naon.corpus.compression import codec_for, format_suffix
-from naon.corpus.records import Record
-from naon.corpus.sources import FORMATS, Source
+from naon.corpus.compression import codec_for, decompressed
+from naon.corpus.records import BOM, EOS, MIB, DamagedFile, Record, encoded
 from naon.corpus.splicing import splice
 from naon.jobs.annotating import Outcome
 from naon.jobs.job import Job
-from naon.jobs.text_output import text_bytes
 
-_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
-_SURROGATE = re.compile("[\ud800-\udfff]")
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
-class OutputFormat(Protocol):
+class Format:
+    """An output whose parts join end to end."""
+
+    def __init__(self, path: str, job: Job) -> None:
+        self.path, self._codec = path, codec_for(path)
+        self._key, self._keep, self._as_text = job.output_field, job.keep_fields, job.to == "text"
+
+    def storable(self, outcome: Outcome) -> Outcome:
+        """The outcome, or an error if this format can't hold it."""
+        return outcome
+
     def encode(self, outcomes: list[Outcome]) -> bytes:
         """One part of the output."""
-        ...
+        data = b"".join(map(_text_bytes if self._as_text else self._line, outcomes))
+        return self._codec.compress(data) if self._codec else data
+
+    def _line(self, outcome: Outcome) -> bytes:
+        line = splice(outcome.record, self._key, outcome.added, self._keep, outcome.outdated)
+        return line + b"\n"
 
     def join(self, parts: list[str], file: BinaryIO) -> None:
         """Write the whole output, from the files that hold its parts."""
-        ...
-
-
-class Appended:
-    """JSONL, or with `--to text` the documents themselves. Its parts join end to end."""
-
-    def __init__(self, path: str, job: Job) -> None:
-        self._codec = codec_for(path)
-        self._key, self._keep = job.output_field, job.keep_fields
-        self._write = text_bytes if job.to == "text" else self._line
-
-    def _line(self, outcome: Outcome) -> bytes:
-        outdated = outcome.outdated(self._key)
-        return splice(outcome.record, self._key, outcome.added, self._keep, outdated) + b"\n"
-
-    def encode(self, outcomes: list[Outcome]) -> bytes:
-        data = b"".join(map(self._write, outcomes))
-        return self._codec.compress(data) if self._codec else data
-
-    def join(self, parts: list[str], file: BinaryIO) -> None:
         for part in parts:
             with files.open_bytes(part) as source:
                 shutil.copyfileobj(source, file)
 
-
-def is_parquet(path: str) -> bool:
-    return FORMATS.get(format_suffix(path)) == "parquet"
-
-
-def may_hold_surrogates(record: Record) -> bool:
-    return _SURROGATE_ESCAPE.search(record.raw) is not None
-
-
-def lone_surrogate(value: object) -> str | None:
-    """The first lone surrogate in a JSON value, as an escape. UTF-8 can't spell one."""
-    found = _SURROGATE.search(json.dumps(value, ensure_ascii=False))
-    return f"\\u{ord(found[0]):x}" if found else None
+    def breaks_off(self, file: BinaryIO) -> bool:
+        """Whether the file plainly ends where no writer would end it."""
+        if not self._codec:
+            file.seek(-1, 2)
+            return not self._as_text and file.read() != b"\n"
+        try:
+            deque(decompressed(iter(lambda: file.read(MIB), b""), self.path), 0)
+        except DamagedFile:
+            return True
+        return False
 
 
-def refuse_surrogates(outcome: Outcome, job: Job) -> Outcome:
-    """An error in the outcome's place, if what would be written of it has a lone surrogate."""
-    record, keep = outcome.record, job.keep_fields
-    kept = {name: value for name, value in record.fields.items() if keep is None or name in keep}
-    escape = lone_surrogate(kept | {job.output_field: outcome.merged(job.output_field)})
-    if escape is None:
-        return outcome
-    error = f"{escape} is half of a character, which Parquet can't hold; remove it, or write JSONL"
-    return Outcome(record, {"error": error, "line": record.line}, error)
+def as_text(outcome: Outcome) -> str:
+    """A document that failed is written as it came."""
+    record, added = outcome.record, outcome.added
+    document = added.get("text", added.get("sentences", record.document))
+    if record.source is not None and (outcome.error or document == record.document):
+        return record.source
+    if record.markdown and not outcome.error:
+        return document
+    if record.source is not None and isinstance(record.document, list):
+        gap = f" {EOS} " if EOS in record.source else "\t"
+        return _in_place(gap.join(document), record.document, record.source)
+    if record.source is not None:
+        return _in_place(document, record.document.split("\n"), record.source)
+    if isinstance(document, list) and all(isinstance(sentence, str) for sentence in document):
+        document = "\n".join(document)
+    if isinstance(document, str):
+        return document.rstrip("\r\n") + "\n\n"
+    return (record.raw.decode() if record.unparsed is None else record.unparsed) + "\n"
 
 
-def format_for(path: str, job: Job, sources: Sequence[Source]) -> OutputFormat:
-    if not is_parquet(path):
-        return Appended(path, job)
-    from naon.jobs.parquet_format import Parquet
+def _text_bytes(outcome: Outcome) -> bytes:
+    text = as_text(outcome)
+    if outcome.follows:
+        text = _gap_after(outcome.follows) + text.removeprefix(BOM)
+    if outcome.record.source is None:
+        return text.encode(errors="backslashreplace")
+    # A file's undecodable bytes go back as they came.
+    return encoded(text)
 
-    return Parquet(path, job, sources)
+
+def _gap_after(last: Record) -> str:
+    """The line ends that a file's last record lacks, for another file's text to follow it."""
+    if last.source is None:
+        return ""
+    found = _LINE_END.search(last.source)
+    ends = _LINE_END.findall(last.source, len(last.source.rstrip()))
+    return (found[0] if found else "\n") * ((1 if last.kind == "line" else 2) - len(ends))
+
+
+def _in_place(new: str, old: list[str], source: str) -> str:
+    """`source` with `new` in place of its lines or sentences, `old`, and with its line ends."""
+    first, last = old[0] if old else "", old[-1] if old else ""
+    start, end = source.find(first), source.rfind(last) + len(last)
+    ends = _LINE_END.findall(source, start) or ["\n"]
+    own = chain(ends, repeat(ends[-1]))
+    return source[:start] + re.sub("\n", lambda _: next(own), new) + source[end:]

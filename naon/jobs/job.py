@@ -1,35 +1,29 @@
 """What a run is asked to do, as a value that can be sent to another process. Quick to import."""
 
 import re
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, get_type_hints
 
 from naon.corpus.choices import DEFAULT_READING, Reading
 from naon.engine import Engine
 from naon.errors import UsageError
-from naon.jobs.schema import ON_REQUEST, result_types
 from naon.options import OnError, OutputKind
 
 if TYPE_CHECKING:
+    from naon.corpus.records import Record
+    from naon.jobs.tally import Meter
     from naon.tasks.task import Task
 
-_SETTINGS = (
-    "output_field",
-    "keep_fields",
-    "on_error",
-    "min_score",
-    "drop_unscored",
-    "sentence",
-    "to",
-)
+ERROR_TYPES = {"error": str, "file": str, "line": int, "raw": str, "limit": int}
+"""The keys of an error record."""
 
 
-@dataclass(frozen=True)
-class Shard:
-    """Every `count`-th item, from the one at `index`."""
+class Shard(NamedTuple):
+    """Every `step`-th item, from the one at `first`."""
 
-    index: int = 0
-    count: int = 1
+    first: int = 0
+    step: int = 1
 
     @classmethod
     def parse(cls, text: str) -> "Shard":
@@ -38,11 +32,39 @@ class Shard:
             raise UsageError(f"--shard is {text!r}; write K/N with K from 0 to N-1, such as 0/8")
         return cls(int(found[1]), int(found[2]))
 
-    def divide(self, count: int) -> list["Shard"]:
-        return [Shard(self.index + k * self.count, self.count * count) for k in range(count)]
-
     def __str__(self) -> str:
-        return f"{self.index:05}-of-{self.count:05}"
+        return f"{self.first:05}-of-{self.step:05}"
+
+
+_WHOLE = Shard()
+
+
+class OwnField(NamedTuple):
+    """Something that a record brings besides its document."""
+
+    name: str
+    """What the task calls it."""
+    path: str | None
+    """Its field, if the user named one."""
+    flag: str
+    required: bool = False
+    """Whether it is a text that every record must have, as against a list that any may."""
+
+
+class Report(Protocol):
+    """A page about a job, with a few documents from each band of results."""
+
+    path: str
+
+    def task(self, task: Any) -> "Task[Any, Any]":
+        """The task, with results as detailed as the page needs."""
+
+    def band(self, result: Any) -> int: ...
+
+    def sample(self, name: str, given: list[str], result: Any) -> dict[str, Any]:
+        """JSON, since a checkpoint holds it."""
+
+    def page(self, job: "Job", meter: "Meter", fingerprint: str) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -55,73 +77,64 @@ class Job:
     output_field: str = "naon"
     keep_fields: list[str] | None = None
     on_error: OnError = "keep"
-    min_score: float | None = None
+    max_error_rate: float = 0.0
     rejects: str | None = None
-    drop_unscored: bool = False
-    report: str | None = None
-    own_fields: dict[str, str] = field(default_factory=dict)
-    """For each thing that a record brings besides its document, such as "pins", its field."""
-    sentence: str | None = None
-    """For `insert`, one sentence for every record."""
-    to: OutputKind = "json"
+    """Where the documents go that the task drops."""
+    report: Report | None = None
+    own_fields: Sequence[OwnField] = ()
+    hint: Callable[["Record"], str | None] | None = None
+    """A warning, if a record shows that the user probably meant something else."""
+    to: OutputKind | None = None
+    """Without it, the output's suffix decides."""
     resume: bool = False
     overwrite: bool = False
-    shard: Shard = Shard()
+    shard: Shard = _WHOLE
     ray: str | None = None
+    clients: int | None = None
     allow_new_model: bool = False
-    begun_with_keys: tuple[str, ...] | None = None
-    """For a resumed job, its `result_keys` when it began."""
+    begun_with_keys: Sequence[str] = ()
+    """For a resumed job, its `result_types` when it began."""
 
     def __post_init__(self) -> None:
-        minimum = self.min_score
+        paths = [*self.inputs, self.output, self.rejects, self.report and self.report.path]
         mistakes = {
             "give --resume or --overwrite, not both": self.resume and self.overwrite,
             "--allow-new-model needs --resume": self.allow_new_model and not self.resume,
-            "--rejects needs --min-score": self.rejects and minimum is None,
-            "--drop-unscored needs --min-score": self.drop_unscored and minimum is None,
-            "--min-score runs from 0 to 1": minimum is not None and not 0 <= minimum <= 1,
             "Ray Data can't use a ray:// address; give the head's host:port": "://"
             in (self.ray or ""),
             "--output-field needs a name": not self.output_field,
             "standard input can be read only once; give one -": self.inputs.count("-") > 1,
-            "a path is empty; is a shell variable unset?": ""
-            in [*self.inputs, self.output, self.rejects, self.report],
+            "a path is empty; is a shell variable unset?": "" in paths,
         }
         for message, made in mistakes.items():
             if made:
                 raise UsageError(message)
 
-    def drops(self, added: dict[str, Any]) -> bool:
-        """Whether a document with this result is left out of the output."""
-        if "score" not in added:
-            return False
-        score = added["score"]
-        return self.drop_unscored if score is None else score < (self.min_score or 0)
-
     @property
-    def result_keys(self) -> tuple[str, ...]:
+    def result_types(self) -> dict[str, Any]:
+        """The keys that may be added to a record, in the order of Parquet's columns."""
+        types = get_type_hints(self.task.result_type) | ERROR_TYPES
         if self.begun_with_keys:
-            return self.begun_with_keys
-        asked = asdict(self.task) | self.own_fields
-        keys = result_types(self.task.result_type)
-        return tuple(key for key in keys if key not in ON_REQUEST or asked.get(ON_REQUEST[key]))
-
-    @property
-    def default_settings(self) -> dict[str, Any]:
-        """`settings` with no option given, which is how a job ran before an option existed."""
-        return Job(type(self.task)(), [], Engine()).settings
+            return {key: types[key] for key in self.begun_with_keys if key in types}
+        asked = asdict(self.task) | {own.name: own.path for own in self.own_fields}
+        unasked = {key for key, option in self.task.on_request.items() if not asked.get(option)}
+        return {key: kind for key, kind in types.items() if key not in unasked}
 
     @property
     def settings(self) -> dict[str, Any]:
         """All that affects results but the inputs and the model, by the name a user knows."""
-        options = asdict(self.task) | {
+        options = {
+            **asdict(self.task),
+            **asdict(self.reading),
             "rejects": self.rejects and self.rejects.rstrip("/"),
             "precision": self.engine.precision,
-            "shard": f"{self.shard.index}/{self.shard.count}",
+            "shard": f"{self.shard.first}/{self.shard.step}",
             "ray": self.ray is not None,
+            "output_field": self.output_field,
+            "keep_fields": self.keep_fields,
+            "on_error": self.on_error,
+            "to": self.to or "json",
         }
-        for name, path in self.own_fields.items():
-            options["insert_field" if name == "insert" else name] = path
-        options |= asdict(self.reading) | {name: getattr(self, name) for name in _SETTINGS}
-        flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
-        return {"the command": self.task.name} | flags
+        flags = {f"--{k.replace('_', '-')}": v for k, v in options.items() if not callable(v)}
+        own = {field.flag: field.path for field in self.own_fields}
+        return {"the command": self.task.name} | flags | own

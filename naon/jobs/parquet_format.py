@@ -5,6 +5,8 @@ streams with schemas of their own, which are unified when they are joined.
 """
 
 import io
+import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
@@ -18,11 +20,12 @@ from naon.corpus.sources import Source
 from naon.errors import NaonError
 from naon.jobs.annotating import Outcome
 from naon.jobs.arrow_types import cast, to_array, unify, without_empty_objects
-from naon.jobs.formats import lone_surrogate, may_hold_surrogates
+from naon.jobs.formats import Format
 from naon.jobs.job import Job
-from naon.jobs.schema import result_types
 
 _ROW_GROUP_BYTES = 32 * MIB
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _SCALARS = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}
 
 
@@ -35,13 +38,26 @@ def _arrow_type(hint: Any) -> Any:
     return inner if get_origin(hint) is UnionType else pa.list_(inner)
 
 
-class Parquet:
+class Parquet(Format):
     def __init__(self, path: str, job: Job, sources: Sequence[Source]) -> None:
-        self._path, self._sources = path, sources
-        self._key, self._keep = job.output_field, job.keep_fields
-        hints = result_types(job.task.result_type)
-        self._types = {key: _arrow_type(hints[key]) for key in job.result_keys}
+        super().__init__(path, job)
+        self._types = {key: _arrow_type(hint) for key, hint in job.result_types.items()}
+        self._sources = sources
         self._schema: Any = None
+
+    def storable(self, outcome: Outcome) -> Outcome:
+        record = outcome.record
+        if not _SURROGATE_ESCAPE.search(record.raw):
+            return outcome
+        kept = {name: value for name, value in record.fields.items() if self._kept(name)}
+        if (escape := _lone_surrogate([kept, _result(outcome, self._key)])) is None:
+            return outcome
+        error = f"{escape} is half a character, which Parquet can't hold; remove it, or write JSONL"
+        return Outcome(record, {"error": error, "line": record.line}, error)
+
+    def breaks_off(self, file: BinaryIO) -> bool:
+        file.seek(max(0, file.seek(0, 2) - 4))
+        return file.read() != b"PAR1"
 
     @contextmanager
     def _fitting(self, what: str) -> Iterator[None]:
@@ -49,7 +65,7 @@ class Parquet:
             yield
         except (pa.ArrowException, OverflowError, UnicodeError, TypeError) as error:
             raise NaonError(
-                f"{self._path}: {what} can't be held in one Parquet schema ({error}); "
+                f"{self.path}: {what} can't be held in one Parquet schema ({error}); "
                 "write JSONL, or start again with --overwrite and a --keep-fields without the field"
             ) from error
 
@@ -161,15 +177,22 @@ def _rows(outcomes: list[Outcome]) -> Any:
     return pa.Table.from_batches(slices).combine_chunks()
 
 
+def _lone_surrogate(value: object) -> str | None:
+    """The first in a JSON value, as an escape. UTF-8 can't spell one."""
+    found = _SURROGATE.search(json.dumps(value, ensure_ascii=False))
+    return f"\\u{ord(found[0]):x}" if found else None
+
+
 def _result(outcome: Outcome, key: str) -> dict[str, Any]:
-    result = outcome.merged(key)
+    earlier = outcome.record.fields.get(key, {})
+    result = {k: v for k, v in earlier.items() if k not in outcome.outdated} | outcome.added
     if outcome.error is None:
         return result
     # A message may quote a lone surrogate, and so may the name of a file.
     return {
         name: value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
         for name, value in result.items()
-        if not lone_surrogate([name, None if isinstance(value, str) else value])
+        if not _lone_surrogate([name, None if isinstance(value, str) else value])
     }
 
 
@@ -180,8 +203,8 @@ def _fields(outcome: Outcome, result: dict[str, Any]) -> dict[str, Any]:
     if outcome.error is None:
         return fields
     unfit: set[str | None] = set()
-    if may_hold_surrogates(record):
-        unfit = {name for name, value in fields.items() if lone_surrogate([name, value])}
+    if _SURROGATE_ESCAPE.search(record.raw):
+        unfit = {name for name, value in fields.items() if _lone_surrogate([name, value])}
     document = record.document
     usable = isinstance(document, str | None) or (
         isinstance(document, list) and all(isinstance(item, str) for item in document)

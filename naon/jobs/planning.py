@@ -9,7 +9,6 @@ from naon.corpus import files
 from naon.corpus.compression import codec_for, format_suffix
 from naon.corpus.sources import FORMATS, MARKDOWN, Source, find_sources
 from naon.errors import NaonError, UsageError
-from naon.jobs.formats import is_parquet
 from naon.jobs.job import Job, Shard
 
 # For Ray, a few large files make about this many pieces. Each piece reads its whole file.
@@ -43,6 +42,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class JobPlan:
+    everything: list[Source]
     sources: list[Source]
     """This shard's."""
     pieces: list[Piece]
@@ -50,6 +50,14 @@ class JobPlan:
     """With one output file, that piece's own."""
     folder: str | None = None
     """With `-o DIR/`, where the pieces keep their state."""
+
+
+def is_parquet(path: str) -> bool:
+    return FORMATS.get(format_suffix(path)) == "parquet"
+
+
+def is_text(path: str) -> bool:
+    return FORMATS.get(suffix := format_suffix(path)) == "text" or suffix in MARKDOWN
 
 
 def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
@@ -63,11 +71,20 @@ def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
     everything = find_sources(job.inputs, warn, ours, job.reading.format == "markdown")
     sources, records = _shard(everything, job.shard)
     if output and mirrored:
-        plan = _plan_folder(job, sources, records, output, rejects)
+        folder = posixpath.join(output, ".naon", str(job.shard))
+        pieces = _mirrored(job, Piece(sources, records, output, rejects, folder))
+        plan = JobPlan(everything, sources, pieces, f"{folder}.resume", folder)
     else:
-        plan = _plan_file(job, Piece(sources, records, output, rejects, None), warn)
-    _check_clashes(everything, plan.pieces, _plain(job.report))
-    _check_report(job, written, resumed=bool(job.resume and earlier))
+        piece = _single(job, Piece(sources, records, output, rejects, None))
+        plan = JobPlan(everything, sources, [piece], piece.state)
+    report = job.report and files.local(job.report.path)
+    _check_clashes(everything, plan.pieces, report)
+    if report:
+        taken = files.canonical(report) in map(files.canonical, written)
+        if report == "-" or taken or _names_folder(report) or files.is_stream(report):
+            raise UsageError("--report needs a file of its own, such as report.html")
+        if files.exists(report) and not ((job.resume and earlier) or job.overwrite):
+            raise NaonError(f"{report} exists; add --overwrite to replace it")
     return plan
 
 
@@ -80,15 +97,16 @@ def _names_folder(path: str) -> bool:
 
 
 def _shard(sources: list[Source], shard: Shard) -> tuple[list[Source], Shard]:
-    if shard.count == 1:
+    """A shard's files, and which of their records it takes."""
+    if shard.step == 1:
         return sources, shard
     ordered = sorted(sources, key=lambda source: source.name)
-    if len(ordered) < shard.count:
+    if len(ordered) < shard.step:
         return ordered, shard
-    return ordered[shard.index :: shard.count], Shard()
+    return ordered[shard.first :: shard.step], Shard()
 
 
-def _plan_file(job: Job, piece: Piece, warn: Callable[[str], None]) -> JobPlan:
+def _single(job: Job, piece: Piece) -> Piece:
     if job.ray:
         raise UsageError("--ray writes parts to a folder; give -o DIR/")
     if piece.rejects == "-" or (piece.rejects and _names_folder(piece.rejects)):
@@ -99,39 +117,34 @@ def _plan_file(job: Job, piece: Piece, warn: Callable[[str], None]) -> JobPlan:
             raise UsageError(f"--to text can't write {path}; name it .txt or .md")
         if kind in ("csv", "tsv") or (kind == "parquet" and codec_for(path)):
             raise UsageError(f"can't write {path}; name it .jsonl, .jsonl.gz or .parquet")
-        as_text = kind == "text" or format_suffix(path) in MARKDOWN
-        if as_text and job.to != "text" and "sentences" in job.result_keys:
-            warn(f"{path} will hold JSON; for the text itself, add --to text")
-    state = None
     if piece.output in piece.targets:
-        state = f"{piece.output}.resume"
-    elif job.resume:
+        return replace(piece, state=f"{piece.output}.resume")
+    if job.resume:
         raise UsageError("--resume needs -o with a file or a folder")
-    return JobPlan(piece.sources, [replace(piece, state=state)], state)
+    return piece
 
 
-def _plan_folder(
-    job: Job, sources: list[Source], records: Shard, output: str, rejects: str | None
-) -> JobPlan:
+def _mirrored(job: Job, whole: Piece) -> list[Piece]:
+    """`whole` has folders in place of its files."""
+    sources, output, rejects = whole.sources, whole.output, whole.rejects
+    first, step = whole.records
     if any(source.size is None for source in sources):
         raise UsageError("a folder mirrors input files, and a pipe is none; give -o FILE")
     for path in filter(None, (output, rejects)):
         if files.exists(path.rstrip("/")) and not files.is_folder(path):
             raise UsageError(f"{path} is a file; with -o DIR/, -o and --rejects are folders")
-    folder = posixpath.join(output, ".naon", str(job.shard))
     pieces: list[Piece] = []
     for number, source in enumerate(sources):
-        count = 1
-        if job.ray:
-            wanted = -(-_RAY_PIECES // len(sources))
-            count = max(1, min(wanted, (source.size or 0) // _RAY_PIECE_BYTES))
-        # Without the turn, the first shard would get the odd record of every file.
-        turned = Shard((records.index + number) % records.count, records.count)
-        for share in turned.divide(count):
+        wanted = -(-_RAY_PIECES // len(sources)) if job.ray else 1
+        count = max(1, min(wanted, (source.size or 0) // _RAY_PIECE_BYTES))
+        for part in range(count):
+            # Without the turn, the first shard would get the odd record of every file.
+            share = Shard((first + number) % step + part * step, count * step)
             name = _mirror(source.name, share, job)
-            paths = posixpath.join(output, name), rejects and posixpath.join(rejects, name)
-            pieces.append(Piece([source], share, *paths, f"{folder}/{len(pieces):08}.resume", True))
-    return JobPlan(sources, pieces, f"{folder}.resume", folder)
+            kept, low = (top and posixpath.join(top, name) for top in (output, rejects))
+            state = f"{whole.state}/{len(pieces):08}.resume"
+            pieces.append(Piece([source], share, kept, low, state, atomic=True))
+    return pieces
 
 
 def _mirror(name: str, share: Shard, job: Job) -> str:
@@ -147,17 +160,7 @@ def _mirror(name: str, share: Shard, job: Job) -> str:
     elif kind not in ("json", None) or (lines_only and not stem.endswith(".jsonl")):
         stem += ".jsonl"
     stem, suffix = posixpath.splitext(stem)
-    return f"{stem}{f'.part-{share}' if share.count > 1 else ''}{suffix}{packing}"
-
-
-def _check_report(job: Job, outputs: list[str], resumed: bool) -> None:
-    if not (path := _plain(job.report)):
-        return
-    taken = files.canonical(path) in map(files.canonical, outputs)
-    if path == "-" or taken or _names_folder(path) or files.is_stream(path):
-        raise UsageError("--report needs a file of its own, such as report.html")
-    if files.exists(path) and not (resumed or job.overwrite):
-        raise NaonError(f"{path} exists; add --overwrite to replace it")
+    return f"{stem}{f'.part-{share}' if share.step > 1 else ''}{suffix}{packing}"
 
 
 def _check_clashes(sources: list[Source], pieces: list[Piece], report: str | None) -> None:

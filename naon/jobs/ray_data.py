@@ -1,72 +1,78 @@
 """A folder's pieces on Ray Data. Each actor reads, annotates and writes whole pieces itself.
 
-Only a piece's description and its tally pass through Ray. A piece is committed atomically and
+Only a piece's description and its meter pass through Ray. A piece is committed atomically and
 carries on from its last part, so Ray may run it again after losing a worker.
 """
 
 import os
 import pickle
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
 
 from naon.corpus import files
 from naon.errors import NaonError, naming_flags
+from naon.jobs.clients import Client
 from naon.jobs.job import Job
 from naon.jobs.pieces import last_checkpoint, open_sinks, run_in_folder
-from naon.jobs.planning import Piece
+from naon.jobs.planning import JobPlan, Piece
 from naon.jobs.ray_cluster import connected
 from naon.jobs.state import load_state
 from naon.jobs.tally import Meter, Tally
-from naon.storage.locate import is_packaged
+
+# One core can't split, tokenize and match as quickly as a GPU reads.
+_CLIENTS_A_GPU = 4
 
 
 class PieceWorker:
     def __init__(self, job: Job, fingerprint: str, marker: str) -> None:
         """`marker` is a file that every node must see, or its output would stay on that node."""
         self._job, self._fingerprint, self._marker = job, fingerprint, marker
-        self._pipeline: Any = None
 
+    @cached_property
+    def _client(self) -> Client:
+        if not files.exists(self._marker):
+            raise NaonError(f"a Ray node can't see {self._job.output}; use shared storage")
+        client = Client(self._job.engine)
+        if client.fingerprint != self._fingerprint:
+            raise NaonError("a Ray node has another model than this machine; install the same")
+        return client
+
+    @naming_flags()
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
-        piece, meter = pickle.loads(row["piece"]), Meter()
+        said: list[str] = []
+        piece, meter = pickle.loads(row["piece"]), Meter(said.append)
         # A failure goes back as a value, which keeps its one line free of Ray's traceback.
         try:
-            with naming_flags():
-                self._open()
-                meter.hardware.add(self._pipeline.backend.hardware)
-                result: Tally | NaonError = run_in_folder(piece, self._job, self._pipeline, meter)
+            tally = run_in_folder(piece, self._job, self._client, meter)
         except NaonError as error:
-            result = NaonError(str(error))
-        return {
-            "result": pickle.dumps((result, piece.sources[0].size, meter.resumed, meter.hardware))
-        }
-
-    def _open(self) -> None:
-        if self._pipeline is None:
-            if not files.exists(self._marker):
-                raise NaonError(f"a Ray node can't see {self._job.output}; use shared storage")
-            self._pipeline = self._job.engine.open()
-        if self._pipeline.manifest.fingerprint != self._fingerprint:
-            raise NaonError("a Ray node has another model than this machine; install the same")
+            return {"result": pickle.dumps(NaonError(str(error)))}
+        done = piece, tally, meter.resumed, self._client.hardware, said
+        return {"result": pickle.dumps(done)}
 
 
-def run_on_ray(job: Job, pieces: list[Piece], fingerprint: str, meter: Meter, marker: str) -> None:
+def run_on_ray(job: Job, plan: JobPlan, fingerprint: str, meter: Meter) -> None:
+    def count(piece: Piece, tally: Tally, resumed: int) -> None:
+        meter.resumed += resumed
+        meter.advance(piece.sources[0].size or 0)
+        meter.settle(tally)
+
     rows = []
-    for piece in pieces:
+    for piece in plan.pieces:
         if tally := _finished(piece, job):
-            _count(meter, tally, piece.sources[0].size, tally.documents)
+            count(piece, tally, tally.counts["documents"])
         else:
-            rows.append({"piece": pickle.dumps(_portable_piece(piece))})
+            rows.append({"piece": pickle.dumps(_portable(piece))})
     if not rows:
         return
     with connected(str(job.ray)) as ray:
         resources = ray.cluster_resources()
-        job, needs = _portable_job(job, resources)
-        room = min(int(resources.get(name, 0) // amount) for name, amount in needs.items())
+        job, needs = actor_needs(job, resources)
+        room = min(int(resources.get(name, 0) / amount) for name, amount in needs.items())
         if not room:
             meter.warn(f"waiting for the Ray cluster to gain a node with room for {needs}")
         results = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
             PieceWorker,
-            fn_constructor_args=(job, fingerprint, _anywhere(marker)),
+            fn_constructor_args=(job, fingerprint, _anywhere(str(plan.state))),
             compute=ray.data.ActorPoolStrategy(
                 min_size=1,
                 initial_size=max(1, min(room, len(rows))),
@@ -77,17 +83,14 @@ def run_on_ray(job: Job, pieces: list[Piece], fingerprint: str, meter: Meter, ma
             num_gpus=needs.get("GPU", 0),
         )
         for row in results.iter_rows():
-            result, size, resumed, hardware = pickle.loads(row["result"])
-            if isinstance(result, NaonError):
+            if isinstance(result := pickle.loads(row["result"]), NaonError):
                 raise result
-            meter.hardware |= hardware
-            _count(meter, result, size, resumed)
-
-
-def _count(meter: Meter, tally: Tally, size: int | None, resumed: int) -> None:
-    meter.resumed += resumed
-    meter.advance(size or 0)
-    meter.settle(tally)
+            *counted, hardware, said = result
+            count(*counted)
+            meter.hardware.add(hardware)
+            meter.check_pace()
+            for warning in said:
+                meter.warn(warning.removeprefix("warning: "))
 
 
 def _finished(piece: Piece, job: Job) -> Tally | None:
@@ -104,30 +107,24 @@ def _anywhere(path: str) -> str:
     return path if files.is_remote(path) else os.path.abspath(files.local(path))
 
 
-def _portable_piece(piece: Piece) -> Piece:
-    return replace(
-        piece,
-        sources=[replace(source, path=_anywhere(source.path)) for source in piece.sources],
-        output=piece.output and _anywhere(piece.output),
-        rejects=piece.rejects and _anywhere(piece.rejects),
-        state=piece.state and _anywhere(piece.state),
-    )
+def _portable(piece: Piece) -> Piece:
+    sources = [replace(source, path=_anywhere(source.path)) for source in piece.sources]
+    paths = (path and _anywhere(path) for path in (piece.output, piece.rejects, piece.state))
+    output, rejects, state = paths
+    return replace(piece, sources=sources, output=output, rejects=rejects, state=state)
 
 
-def _portable_job(job: Job, resources: dict[str, float]) -> tuple[Job, dict[str, int]]:
-    """The job as an actor runs it, and what each actor needs of the cluster."""
-    engine = job.engine
-    if engine.server:
-        # The actors don't have this process's environment, where a secret may be.
-        header = [f"{name}: {value}" for name, value in engine.headers.items()]
-        ca_file = engine.ca_file and engine.ca_file.absolute()
-        return replace(job, engine=replace(engine, header=header, ca_file=ca_file)), {"CPU": 1}
-    model = engine.model
-    if model and not is_packaged(model) and os.path.exists(model):
-        model = os.path.abspath(model)
-    on_gpu = engine.device.startswith("cuda") if engine.device else resources.get("GPU", 0) >= 1
-    if on_gpu:
-        engine = replace(engine, model=model, device="cuda")
-        return replace(job, engine=engine), {"CPU": 1, "GPU": 1}
-    engine = replace(engine, model=model, device="cpu", workers=engine.workers or 1)
-    return replace(job, engine=engine), {"CPU": engine.workers or 1}
+def actor_needs(job: Job, resources: dict[str, float]) -> tuple[Job, dict[str, float]]:
+    """The job as an actor runs it, and what each actor needs of a cluster with these resources."""
+    engine, gpus = job.engine.anywhere(), resources.get("GPU", 0)
+    needs = {"CPU": 1.0}
+    if engine.server is None and (engine.device.startswith("cuda") if engine.device else gpus >= 1):
+        # Ray fills one GPU before the next, so more clients than cores would leave some idle.
+        room = int(resources.get("CPU", 0) // max(gpus, 1))
+        clients = job.clients or max(1, min(_CLIENTS_A_GPU, room))
+        # Ray counts in ten-thousandths.
+        engine, needs["GPU"] = replace(engine, device="cuda"), 10_000 // clients / 10_000
+    elif engine.server is None:
+        needs["CPU"] = workers = engine.workers or 1
+        engine = replace(engine, device="cpu", workers=workers)
+    return replace(job, engine=engine), needs

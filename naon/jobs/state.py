@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import filelock
@@ -16,7 +16,6 @@ from naon.corpus.sources import Source
 from naon.errors import NaonError
 from naon.jobs.sinks import Place
 from naon.jobs.tally import Tally
-from naon.storage.locate import RELEASED_WEIGHTS
 
 FORMAT_VERSION = 1
 # Up to this much input is known by its content, so that a copy or a `touch` is no change.
@@ -24,11 +23,16 @@ _HASHED_BYTES = 256 * MIB
 _NAMED_INPUTS = 200
 _RECENT_CHECKPOINTS = 16
 _START_AGAIN = "start again with --overwrite"
+FIRST_RESULT_KEYS = (
+    *("order", "sentences", "confidence", "text", "score", "weakest", "weakest_span"),
+    *("truncated", "error", "file", "line", "raw"),
+)
+"""A job whose state lists no keys writes those of these that its task has. This never changes."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A moment at which every output held just the results of the first `tally.documents`."""
+    """A moment at which every output held just the results of the documents in `tally`."""
 
     places: list[Place]
     tally: Tally = field(default_factory=Tally)
@@ -66,7 +70,8 @@ class State:
         if len(kept) > 2 * _RECENT_CHECKPOINTS:
             kept = kept[:-_RECENT_CHECKPOINTS:2] + kept[-_RECENT_CHECKPOINTS:]
         if self.path:
-            lines = [{"version": FORMAT_VERSION, **asdict(self.header)}, *map(asdict, kept)]
+            lines = [{"version": FORMAT_VERSION} | vars(self.header)]
+            lines += [vars(each) | {"tally": each.tally.to_dict()} for each in kept]
             with files.committing(self.path) as file:
                 jsonlines.Writer(file, dumps=json.dumps).write_all(lines)
         self.checkpoints = kept
@@ -89,7 +94,7 @@ def load_state(path: str | None) -> State | None:
 
 
 def _checkpoint(places: list[list[int]], tally: dict[str, Any], **rest: Any) -> Checkpoint:
-    return Checkpoint([(size, mark) for size, mark in places], Tally(**tally), **rest)
+    return Checkpoint([(size, mark) for size, mark in places], Tally.from_dict(tally), **rest)
 
 
 def stamp_inputs(sources: Sequence[Source]) -> list[list[str]]:
@@ -115,8 +120,7 @@ def cannot_resume(output: str, reason: str) -> NaonError:
 
 def find_change(old: JobIdentity, new: JobIdentity, defaults: dict[str, Any]) -> str | None:
     """How the options or inputs differ, if they do. An option that `old` lacks had its default."""
-    for name in new.settings | old.settings:
-        value = new.settings.get(name)
+    for name, value in new.settings.items():
         before = old.settings.get(name, defaults.get(name))
         # A run that stops at its first error has written nothing that the other choices wouldn't.
         if before != value and (name, before) != ("--on-error", "stop"):
@@ -127,17 +131,6 @@ def find_change(old: JobIdentity, new: JobIdentity, defaults: dict[str, Any]) ->
         if before != stamp:
             return f"the input has changed ({name})"
     return None
-
-
-def model_changed(output: str, old: str, new: str, name: str | None) -> NaonError:
-    """`old` and `new` are fingerprints. `name` is what --model says, unless a server is used."""
-    reason = f"the model has changed from {old[:12]} to {new[:12]}"
-    if name and RELEASED_WEIGHTS.get(old) == name:
-        reason += f", because this release has replaced the weights of {name}"
-    return NaonError(
-        f"can't resume {output}: {reason}; add --allow-new-model to finish with the new one, "
-        f"or {_START_AGAIN}"
-    )
 
 
 def _spell(value: object) -> str:

@@ -1,51 +1,46 @@
 """Counting what a run has done."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import groupby, islice
+from typing import Any
 
-from naon.jobs.samples import BINS, Sample, merged
-
-# So many foreign documents are enough to speak of most.
-_LANGUAGE_VOTES = 30
+SAMPLES_A_BAND = 5
+LONG_SECONDS = 60.0
 
 
 @dataclass
 class Tally:
-    documents: int = 0
-    """Every record read, with errors and dropped ones."""
-    errors: int = 0
-    truncated: int = 0
-    dropped: int = 0
-    english: int = 0
-    foreign: int = 0
-    """These two count a sample. Text that is too short to tell counts as English."""
-    changed: int = 0
-    """Documents in which `repair` moved something."""
-    histogram: list[int] = field(default_factory=lambda: [0] * BINS)
+    counts: Counter[str] = field(default_factory=Counter)
+    """Of "documents" (every record read), "errors", "dropped", "truncated", and the task's own."""
     first_error: str | None = None
     damaged: list[str] = field(default_factory=list)
     """A message for each file that couldn't be read to its end."""
-    unscored: int = 0
-    """Documents whose score is null, whether or not they were dropped."""
-    samples: list[Sample] = field(default_factory=list)
-    """For a report."""
+    samples: list[dict[str, Any]] = field(default_factory=list)
+    """For a report, those with the lowest "key" in each "band". Keys are hashes of places, so the
+    sample is fair, and the same however the work was divided or resumed."""
 
     def __add__(self, other: "Tally") -> "Tally":
+        ranked = sorted(self.samples + other.samples, key=lambda one: (one["band"], one["key"]))
+        bands = groupby(ranked, key=lambda one: one["band"])
         return Tally(
-            self.documents + other.documents,
-            self.errors + other.errors,
-            self.truncated + other.truncated,
-            self.dropped + other.dropped,
-            self.english + other.english,
-            self.foreign + other.foreign,
-            self.changed + other.changed,
-            [a + b for a, b in zip(self.histogram, other.histogram, strict=True)],
+            self.counts + other.counts,
             self.first_error or other.first_error,
             list(dict.fromkeys(self.damaged + other.damaged)),
-            self.unscored + other.unscored,
-            merged(self.samples, other.samples),
+            [one for _, band in bands for one in islice(band, SAMPLES_A_BAND)],
         )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "counts"} | self.counts
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Tally":
+        counts = Counter({name: value for name, value in stored.items() if isinstance(value, int)})
+        # Up to release 0.2.0, these counts were one list.
+        counts.update({f"histogram {k}": n for k, n in enumerate(stored.get("histogram", ()))})
+        return cls(counts, stored["first_error"], stored["damaged"], stored.get("samples", []))
 
 
 @dataclass
@@ -59,16 +54,20 @@ class Meter:
     resumed: int = 0
     """Documents that an earlier run did."""
     started: float | None = None
-    settled: Tally = field(default_factory=Tally)
+    tally: Tally = field(default_factory=Tally)
+    """Of the outputs that are finished."""
     current: Tally = field(default_factory=Tally)
-    """The output being written. It joins `settled` when that is finished."""
+    """Of the one being written."""
     hardware: set[str] = field(default_factory=set)
     """Each device and number format that the model ran on."""
+    unseen: dict[str, str] = field(default_factory=dict)
+    """The fields that the user named and no record has had so far, each with its flag."""
+    if_slow: str | None = None
+    """What to say once, if the job is a long one on a CPU."""
     _warned: set[str] = field(default_factory=set)
 
-    @property
-    def tally(self) -> Tally:
-        return self.settled + self.current
+    def count(self, name: str) -> int:
+        return self.tally.counts[name] + self.current.counts[name]
 
     @property
     def seconds(self) -> float:
@@ -77,14 +76,13 @@ class Meter:
 
     @property
     def rate(self) -> float:
-        return (self.tally.documents - self.resumed) / max(self.seconds, 1e-6)
+        return (self.count("documents") - self.resumed) / max(self.seconds, 1e-6)
 
     def advance(self, size: float) -> None:
         self.read += size
 
     def settle(self, tally: Tally) -> None:
-        self.current, self.settled = Tally(), self.settled + tally
-        self.check_language()
+        self.current, self.tally = Tally(), self.tally + tally
 
     def warn(self, message: str) -> None:
         """Each warning is given once."""
@@ -92,9 +90,7 @@ class Meter:
             self._warned.add(message)
             self.say(f"warning: {message}")
 
-    def check_language(self, final: bool = False) -> None:
-        tally = self.tally
-        if tally.foreign > tally.english and (final or tally.foreign >= _LANGUAGE_VOTES):
-            self.warn(
-                "most of the input isn't English; for other languages, try --model multilingual"
-            )
+    def check_pace(self) -> None:
+        on_cpu = any(name.startswith("cpu") for name in self.hardware)
+        if self.if_slow and on_cpu and self.seconds >= LONG_SECONDS:
+            self.warn(self.if_slow)

@@ -11,15 +11,6 @@ from naon.storage.cache import download_cause
 
 PACKAGED = Path(__file__).parent.parent / "packaged"
 PACKAGED_NAMES = ("default", "fast", "large", "multilingual")
-# The packaged models of every release, by fingerprint, so that a resumed job can name an upgrade.
-RELEASED_WEIGHTS = {
-    "0c30450f6d83a90e": "default",
-    "0d8ba2757e1ffd24": "fast",
-    "bed0ef64ada05e9c": "default",
-    "a1b2f58d259c61b2": "fast",
-    "ca7791ab326b6898": "large",
-    "b0be8690b0571c06": "multilingual",
-}
 FORMAT_KEY = "naon_format"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 

@@ -85,7 +85,7 @@ def test_an_output_folder_inside_the_input_is_not_read(output):
 )
 def test_all_that_a_job_writes_lies_in_its_folders(monkeypatch, inputs, output):
     monkeypatch.setattr(planning, "_check_clashes", lambda *_: None)
-    job = Job(ScoreTask(), inputs, Engine(), output=output, min_score=0.5, rejects="low\\")
+    job = Job(ScoreTask(), inputs, Engine(), output=output, rejects="low\\")
     plan = planning.make_plan(job, print)
     assert len(plan.pieces) == len(inputs)
     for piece in plan.pieces:

@@ -1,12 +1,12 @@
 import json
 import subprocess
 import sys
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import pytest
 
 from naon.engine import Engine
+from naon.jobs.clients import Client
 from naon_cli.main import main
 from outputs import without_warnings
 from tiny import toy_documents
@@ -35,7 +35,8 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def naon(orderer, monkeypatch, capsys):
     """Runs a command line in this process. The tiny model is loaded once, for all of them."""
-    monkeypatch.setattr(Engine, "open", lambda _: nullcontext(orderer._pipeline))
+    monkeypatch.setattr(Engine, "open", lambda _: orderer._pipeline)
+    monkeypatch.setattr(Client, "close", lambda _: None)
 
     def run(line, *more):
         monkeypatch.setattr(sys, "argv", ["naon", *line.split(), *map(str, more)])

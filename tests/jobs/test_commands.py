@@ -14,6 +14,7 @@ from rich.text import Text
 from naon.corpus.records import Record
 from naon.engine import Engine
 from naon.jobs.annotating import annotate
+from naon.jobs.clients import Client
 from naon.jobs.job import Job
 from naon.tasks.order import OrderTask
 from naon.tasks.pipeline import MAX_ROUND_BYTES
@@ -46,13 +47,12 @@ def test_each_record_comes_back_in_place_with_its_order(naon, corpus):
 
 def test_options_reach_the_orderer_and_the_writer(naon):
     write({"id": 1, "x": 2, "doc": {"body": f"{C}\n{B}\n{A}"}})
-    options = "--field doc.body --unit line --keep-first --output-field out --keep-fields id,typo"
+    options = "--field doc.body --unit line --keep-first --output-field out --keep-fields id"
     run = naon(f"order in.jsonl --decoder greedy {options}")
     (record,) = run.records
     assert list(record) == ["id", "out"]
     assert record["out"]["text"] in (f"{C}\n{A}\n{B}", f"{C}\n{B}\n{A}")
     assert naon("order in.jsonl --field doc.body").records[0]["naon"]["text"] == f"{A} {B} {C}"
-    assert "warning: --keep-fields names typo" in run.stderr
 
 
 def test_odd_text_is_a_valid_result_and_unchanged(naon):
@@ -132,15 +132,14 @@ def test_truncated_sentences_are_counted(naon):
 
 
 @pytest.mark.parametrize(("foreign", "warnings"), [(True, 1), (False, 0)])
-def test_mostly_foreign_input_gets_one_warning(naon, foreign, warnings):
+def test_foreign_input_gets_one_warning(naon, foreign, warnings):
     german = [
         "Der Hund läuft über die Straße und ist nicht müde.",
         "Dann geht er mit uns nach Hause.",
     ]
     english = ["The dog runs over the road and is not tired.", "Then he goes home with all of us."]
-    most, rest = (german, english) if foreign else (english, german)
-    write(*[most, most, rest] * 60)
-    assert naon("score in.jsonl").stderr.count("isn't English") == warnings
+    write(*[english, german if foreign else english] * 60)
+    assert naon("score in.jsonl").stderr.count("wasn't trained on") == warnings
 
 
 @pytest.mark.parametrize(
@@ -241,7 +240,8 @@ def test_records_waiting_for_results_are_bounded_even_if_only_other_fields_are_l
             read.append(line)
             yield Record("in", line, raw, {}, [B, A])
 
-    bursts = annotate(records(), Job(OrderTask(), [], Engine()), orderer._pipeline)
+    engine = Engine(backend=orderer._pipeline.backend)
+    bursts = annotate(records(), Job(OrderTask(), [], engine), Client(engine))
     outcomes = (outcome for burst in bursts for outcome in burst)
     assert [len(read) - outcome.record.line <= 4 for outcome in outcomes] == [True] * 40
 
@@ -366,3 +366,15 @@ def test_input_with_no_records_gets_a_warning(naon, name, content, output):
     assert (run.status, run.stderr.count(f"warning: no records in {name}")) == (0, 1)
     write([A, B])
     assert "no records" not in naon(f"order {name} in.jsonl").stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds", "told"),
+    [("", 0, 1), ("--model default", 0, 1), ("--model fast", 0, 0), ("", 3600, 0)],
+)
+def test_a_long_job_with_the_default_model_on_a_cpu_hears_of_fast_once(
+    naon, corpus, monkeypatch, options, seconds, told
+):
+    corpus(count=100)
+    monkeypatch.setattr("naon.jobs.tally.LONG_SECONDS", seconds)
+    assert naon(f"order in.jsonl {options}").stderr.count("--model fast") == told

@@ -1,5 +1,6 @@
 """`naon repair`, `naon insert`, constraints in fields, and text in and out."""
 
+import gzip
 import json
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def test_insert_takes_its_sentence_from_a_field_or_a_flag(naon):
     run = naon("insert in.jsonl")
     placed, lacking = (record["naon"] for record in run.records)
     assert (run.status, placed["index"], placed["sentences"]) == (3, 1, [A, B, C])
-    assert lacking == {"error": 'no "insert" field; give --insert-field or --sentence', "line": 2}
+    assert lacking == {"error": 'no "insert" field; --insert-field names another', "line": 2}
     assert naon("insert in.jsonl --insert-field new.one").records[0]["naon"]["index"] == 2
     assert [r["naon"]["index"] for r in naon("insert in.jsonl --sentence", B).records] == [1, 1]
 
@@ -55,11 +56,53 @@ def test_each_record_brings_its_constraints(naon, output):
     assert (run.status, "3 sentences in position 0" in bad["error"]) == (3, True)
 
 
-def test_a_misspelt_field_of_constraints_gets_a_warning(naon):
-    write({"sentences": [A, B, C], "pins": [None, 0, None]})
-    assert (
-        "--pins names pin, which the first record lacks" in naon("order in.jsonl --pins pin").stderr
-    )
+@pytest.mark.parametrize("flag", ["--pins", "--chains", "--candidates", "--keep-fields"])
+@pytest.mark.parametrize("output", ["out.jsonl", "out/"])
+def test_a_field_that_no_record_has_fails_the_job_and_keeps_its_output(naon, flag, output):
+    write({"sentences": [B, A], "known": None})
+    for _ in range(2):
+        run = naon(f"order in.jsonl {flag} knwon -o {output} --resume")
+        assert run.status == 1
+        assert f"error: {flag} names knwon, which no record has; the output is kept" in run.err
+    assert len(load("out/in.jsonl" if output == "out/" else output)) == 1
+
+
+@pytest.mark.parametrize("options", ["--pins p", "--keep-fields p"])
+@pytest.mark.parametrize("shard", ["0/1", "0/2", "1/2", "0/3", "1/3"])
+def test_one_record_of_the_whole_input_shows_that_a_field_is_real(naon, options, shard):
+    Path("a.jsonl").write_text(json.dumps([B, A]))
+    write({"sentences": [B, A]}, {"sentences": [B, A]}, {"sentences": [B, A], "p": [0, None]})
+    line = f"order a.jsonl in.jsonl --shard {shard} -o out/ --resume {options}"
+    assert [naon(line).status, naon(line).status] == [0, 0]
+    assert naon(f"{line}x".replace("--resume", "--overwrite")).status == 1
+
+
+def test_insert_stops_at_once_when_records_lack_its_field(naon):
+    write(*[{"sentences": [A, C], "new": B}] * 150)
+    run = naon("insert in.jsonl")
+    assert (run.status, run.out, run.err.count("\n")) == (1, "", 1)
+    assert "(found: sentences, new)" in run.err and "--insert-field" in run.err
+
+
+def test_a_tables_cell_holds_pins_or_is_empty(naon):
+    Path("in.csv").write_text(f'text,p\n"{A} {B}","[1, null]"\n"{B} {A}",\n')
+    run = naon("order in.csv --pins p")
+    assert (run.status, [record["naon"]["order"] for record in run.records]) == (0, [[1, 0]] * 2)
+
+
+@pytest.mark.parametrize("scored", ["s.jsonl", "s.parquet"])
+@pytest.mark.parametrize("command", ["order", "repair --min-confidence 0.3", "insert"])
+def test_a_score_goes_when_the_text_changes(naon, scored, command):
+    write({"text": f"{A} {B} {C}", "insert": D}, {"text": f"{B} {A} {C}", "insert": D})
+    naon(f"score in.jsonl --transitions -o {scored}")
+    same, changed = (record["naon"] for record in naon(f"{command} {scored}").records)
+    assert not {"score", "weakest", "weakest_span", "transitions", "outlier"} & changed.keys()
+    assert ("score" in same) == (command != "insert")
+
+
+def test_a_score_of_an_earlier_order_goes_with_that_order(naon):
+    write({"sentences": [A, B], "naon": {"sentences": [B, A], "score": 0.1}})
+    assert "score" not in naon("order in.jsonl").records[0]["naon"]
 
 
 def test_parquet_has_no_column_for_what_was_not_asked(naon):
@@ -150,24 +193,26 @@ def test_text_files_that_share_an_output_stay_apart(naon, name, flags, ending, b
     assert naon(f"order {name} b.txt --to text {flags}").out == f"{A} {B}{between}{C} {D}"
 
 
-def test_a_numbered_list_in_plain_text_gets_one_hint(naon):
-    Path("steps.txt").write_text(f"1. {B}\n2. {A}\n\n1) {D}\n2) {C}\n")
-    Path("prose.txt").write_text(f"{B}\n1. {A}\n")
-    hint = "add --format markdown"
-    assert (
-        naon("order steps.txt").stderr.count(hint)
-        == naon("repair steps.txt").stderr.count(hint)
-        == 1
-    )
-    for line in ("order steps.txt --format markdown", "score steps.txt", "order prose.txt"):
-        assert hint not in naon(line).stderr
+@pytest.mark.parametrize("output", ["out.txt", "out.md", "out.TXT.gz"])
+def test_the_outputs_suffix_picks_text_unless_the_flag_is_given(naon, output):
+    def written(options=""):
+        assert naon(f"order in.jsonl -o {output} {options}").status == 0
+        data = Path(output).read_bytes()
+        return (gzip.decompress(data) if output.endswith("gz") else data).decode()
 
-
-@pytest.mark.parametrize("output", ["out.txt", "out.md"])
-def test_json_in_a_file_named_as_text_gets_a_hint(naon, output):
     write({"sentences": [B, A]})
-    assert f"{output} will hold JSON" in naon(f"repair in.jsonl -o {output}").stderr
-    assert "JSON" not in naon(f"repair in.jsonl -o {output} --to text --overwrite").stderr
+    assert written() == written("--resume") == f"{A}\n{B}\n\n"
+    assert json.loads(written("--overwrite --to json"))["naon"]["order"] == [1, 0]
+    # A job that began with JSON goes on so.
+    assert json.loads(written("--resume"))
+
+
+def test_text_files_stay_apart_across_a_resume(naon):
+    Path("a.txt").write_text(f"{B} {A}")
+    Path("b.txt").write_text(f"{D} {C} {A}")
+    line = "order a.txt b.txt -o out.txt --max-sentences 2 --resume"
+    assert (naon(f"{line} --on-error stop").status, naon(line).status) == (1, 3)
+    assert Path("out.txt").read_text() == f"{A} {B}\n\n{D} {C} {A}"
 
 
 def test_text_output_warns_of_a_foreign_document_among_others(naon):

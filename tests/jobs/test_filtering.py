@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from naon.jobs.samples import SAMPLES_A_BAND
+from naon.jobs.tally import SAMPLES_A_BAND
 from outputs import load
 
 STORY = ["First, ann baked a pie.", "Second, bob sold a hat.", "Third, eve lost a key."]
@@ -35,7 +35,7 @@ def test_unscored_documents_are_counted_whether_they_are_kept_or_dropped(naon):
 def test_transitions_are_written_only_on_request_and_never_go_stale(naon):
     write(STORY, STORY[:1])
     naon("score in.jsonl --transitions -o with.parquet")
-    whole, short = (record["naon"] for record in naon("order with.parquet").records)
+    whole, short = (record["naon"] for record in naon("repair with.parquet").records)
     assert (len(whole["transitions"]), short["transitions"], short["outlier"]) == (2, [], None)
     naon("score in.jsonl --transitions -o with.jsonl")
     again = naon("score with.jsonl --report page.html").records

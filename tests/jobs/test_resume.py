@@ -1,3 +1,4 @@
+import gzip
 import os
 import resource
 import shutil
@@ -10,6 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from naon.backends.local.backend import LocalBackend
+from naon.backends.protocol import BatchError
 from naon.engine import Engine
 from naon.jobs.state import Checkpoint, State, locked
 from naon.manifest import Manifest
@@ -117,13 +120,85 @@ def test_a_crash_at_every_step_resumes_to_the_same_records(
     assert 5 < step < 99
 
 
-def test_a_torn_last_line_is_dropped(naon, corpus):
-    corpus()
-    naon("order in.jsonl -o out.jsonl")
-    whole = Path("out.jsonl").read_bytes()
-    Path("out.jsonl").write_bytes(whole + b'{"id": 6')
-    assert naon("order in.jsonl -o out.jsonl --resume").status == 0
-    assert Path("out.jsonl").read_bytes() == whole
+def set_aside():
+    return b"".join(path.read_bytes() for path in Path().rglob(".*.aside-*"))
+
+
+@pytest.mark.parametrize("tail", [b'{"id": 6', b'{"mine": 1}\n'])
+def test_what_follows_the_checkpoint_of_an_unfinished_job_is_set_aside(naon, corpus, tail):
+    corpus(count=5)
+    with open("in.jsonl", "a") as file:
+        file.write('{"id": 5}\n')
+    naon("order in.jsonl -o out.jsonl --on-error stop")
+    with open("out.jsonl", "ab") as file:
+        file.write(tail)
+    assert "kept in " in naon("order in.jsonl -o out.jsonl --resume").stderr
+    assert (ids("out.jsonl"), set_aside()) == (list(range(6)), tail)
+
+
+EDITS = {
+    "add": lambda lines: [*lines, b'{"mine": 1}\n'],
+    "remove the first": lambda lines: lines[1:],
+    "remove a late one": lambda lines: [*lines[:-2], lines[-1]],
+    "shorten the last": lambda lines: [*lines[:-1], b'{"mine": 1}\n'],
+    "replace all": lambda lines: [b'{"mine": 1}\n'],
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+@pytest.mark.parametrize("count", [5, 100])
+@pytest.mark.parametrize("path", ["out.jsonl", "out.jsonl.gz", "out.txt", "out/in.jsonl"])
+def test_resume_leaves_a_finished_output_as_its_user_edited_it(naon, corpus, path, count, edit):
+    corpus(count=count)
+    line = f"order in.jsonl -o {path.removesuffix('in.jsonl')} --resume"
+    naon(line)
+    unpack, pack = (gzip.decompress, gzip.compress) if path.endswith("gz") else (bytes, bytes)
+    edited = pack(b"".join(EDITS[edit](unpack(Path(path).read_bytes()).splitlines(True))))
+    Path(path).write_bytes(edited)
+    for _ in range(2):
+        run = naon(line)
+        assert Path(path).read_bytes() == edited
+        assert (run.status, edit) == (0, "add") or (run.status, "was changed" in run.err) == (1, 1)
+
+
+@pytest.mark.parametrize("mine", ["low.parquet", "page.html"])
+def test_a_file_that_took_an_unfinished_jobs_place_is_set_aside(naon, corpus, mine):
+    corpus(count=5)
+    with open("in.jsonl", "a") as file:
+        file.write('{"id": 5}\n')
+    line = f"{SPLIT} -o out.jsonl --rejects low.parquet --report page.html"
+    naon(f"{line} --on-error stop")
+    Path(mine).write_text("mine")
+    assert [naon(line).status, naon(line).status] == [3, 3]
+    assert set_aside() == b"mine"
+
+
+def test_starting_afresh_without_the_output_sets_the_rejects_aside(naon, corpus):
+    corpus(count=5)
+    naon(line := f"{SPLIT} -o out.jsonl --rejects low.jsonl")
+    os.remove("out.jsonl")
+    Path("low.jsonl").write_text("mine")
+    assert (naon(line).status, set_aside()) == (0, b"mine")
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.parquet"])
+def test_a_broken_back_end_stops_the_job_resumably(naon, corpus, monkeypatch, output):
+    corpus(count=200)
+    run, batches = LocalBackend._run, iter(range(3))
+
+    def sticky(backend, batch):
+        if next(batches, None) is None:
+            raise BatchError("CUDA error: an illegal memory access was encountered")
+        return run(backend, batch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalBackend, "_run", sticky)
+        stopped = naon(line := f"order in.jsonl -o {output} --resume")
+    assert (stopped.status, stopped.err.count("\n")) == (1, 1)
+    assert "illegal memory" in stopped.err and "--resume" in stopped.err
+    resumed = naon(line)
+    assert (resumed.status, "done earlier), 0 errors" in resumed.err) == (0, True)
+    assert ids(output) == list(range(200))
 
 
 def test_a_full_disk_stops_cleanly_and_resumes(naon, corpus):

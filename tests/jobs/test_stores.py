@@ -9,7 +9,7 @@ import pytest
 from fsspec.implementations.arrow import ArrowFSWrapper
 
 from naon.corpus import files
-from naon.jobs.formats import Appended
+from naon.jobs.formats import Format
 from outputs import ids, visible_files
 
 arrow = pytest.importorskip("pyarrow.fs")
@@ -54,7 +54,7 @@ def test_an_output_has_its_name_only_once_it_is_whole(naon, corpus, store, monke
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Appended, "join", interrupted)
+        patch.setattr(Format, "join", interrupted)
         assert naon(line).status == 1
     assert seen == visible_files("o")
     assert "a.jsonl" not in seen

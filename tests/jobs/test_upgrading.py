@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from naon import Ordering
-from naon.jobs import job, state
-from naon.jobs.schema import result_types
+from naon.engine import Engine
+from naon.jobs.job import Job
+from naon.tasks.order import OrderTask
 from outputs import ids, load
 
 
@@ -48,13 +48,12 @@ def test_an_option_that_the_state_lacks_cannot_be_given_now(naon, begun):
     assert "--max-sentences has changed from 256 to 9" in naon(f"{line} --max-sentences 9").err
 
 
-def test_replaced_weights_are_named_and_a_flag_finishes_with_the_new_ones(naon, begun, monkeypatch):
+def test_replaced_weights_are_refused_and_a_flag_finishes_with_the_new_ones(naon, begun):
     line, edit = begun("out.jsonl", "--model fast")
-    monkeypatch.setitem(state.RELEASED_WEIGHTS, "0123456789abcdef", "fast")
     edit(lambda header: header.update(model="0123456789abcdef"))
     refused = naon(line)
     assert refused.status == 1
-    assert "replaced the weights of fast; add --allow-new-model" in refused.err
+    assert "with an upgrade; add --allow-new-model" in refused.err
     assert "40 done earlier" in naon(f"{line} --allow-new-model").err
     assert ids("out.jsonl") == list(range(42))
     assert naon(line).status == 0
@@ -63,8 +62,9 @@ def test_replaced_weights_are_named_and_a_flag_finishes_with_the_new_ones(naon, 
 @pytest.mark.parametrize("output", ["out.jsonl", "out.parquet"])
 def test_a_job_keeps_the_keys_that_it_began_with(naon, begun, monkeypatch, output):
     with monkeypatch.context() as earlier:
-        fewer = [key for key in result_types(Ordering) if key != "confidence"]
-        earlier.setattr(job, "result_types", lambda _: fewer)
+        fewer = Job(OrderTask(), [], Engine()).result_types
+        del fewer["confidence"]
+        earlier.setattr(Job, "result_types", fewer)
         line, _ = begun(output)
     assert naon(line).status == 0
     results = [record["naon"] for record in load(output)]
@@ -72,7 +72,8 @@ def test_a_job_keeps_the_keys_that_it_began_with(naon, begun, monkeypatch, outpu
     assert not any("confidence" in result for result in results)
 
 
-def test_every_key_of_a_result_is_in_a_new_jobs_schema(orderer):
+def test_every_key_of_a_result_is_one_of_its_fields(orderer):
+    """A job writes no other."""
     text = f"First, a pie. Second, {'a ' * 200}hat."
     for result in (
         orderer.order(text, alternatives=1, candidates=[[0, 1]]),
@@ -80,5 +81,4 @@ def test_every_key_of_a_result_is_in_a_new_jobs_schema(orderer):
         orderer.insert(text, "Third, a cup."),
         orderer.score(text, transitions=True),
     ):
-        written = replace(result, foreign=True).to_dict()
-        assert written.keys() == vars(result).keys() <= result_types(type(result)).keys()
+        assert replace(result, foreign=True).to_dict().keys() <= vars(result).keys()

@@ -1,0 +1,74 @@
+"""`naon score --report`: one HTML page that loads nothing and runs nothing."""
+
+from dataclasses import dataclass, replace
+from importlib import resources
+from typing import Any
+
+import jinja2
+
+from naon.jobs.job import Job
+from naon.jobs.tally import Meter
+from naon.results import Score
+from naon.tasks.score import BANDS, ScoreTask, band_of
+from naon.text.tokenizing import normalise
+
+_SHOWN_SENTENCES = 12
+_SHOWN_CHARACTERS = 400
+
+
+@dataclass
+class ScoreReport:
+    path: str
+
+    def task(self, task: ScoreTask) -> ScoreTask:
+        return replace(task, transitions=True)
+
+    def band(self, result: Score) -> int:
+        return band_of(result.score)
+
+    def sample(self, name: str, given: list[str], result: Score) -> dict[str, Any]:
+        """The sentences around the weakest, each with the probability of the way to it."""
+        last_start = len(given) - _SHOWN_SENTENCES
+        start = max(0, min((result.weakest or 0) - _SHOWN_SENTENCES // 2, last_start))
+        shown = slice(start, start + _SHOWN_SENTENCES)
+        return {
+            "name": _clipped(name),
+            "score": result.score,
+            "length": len(given),
+            "start": start,
+            "sentences": list(map(_clipped, given[shown])),
+            "transitions": [None, *(result.transitions or ())][shown],
+            "outlier": result.outlier,
+            "foreign": result.foreign,
+        }
+
+    def page(self, job: Job, meter: Meter, fingerprint: str) -> str:
+        environment = jinja2.Environment(
+            autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        template = resources.files("naon_cli").joinpath("report.html").read_text("utf-8")
+        counts, samples = meter.tally.counts, meter.tally.samples
+        histogram = list(job.task.histogram(counts).values())
+        bands = [
+            {
+                "low": band / BANDS,
+                "high": (band + 1) / BANDS,
+                "count": count,
+                "kept": sum(histogram[band:]),
+                "samples": [sample for sample in samples if sample["band"] == band],
+            }
+            for band, count in enumerate(histogram)
+        ]
+        return environment.from_string(template).render(
+            job=job,
+            counts=counts,
+            histogram=histogram,
+            fingerprint=fingerprint,
+            bands=bands,
+            scored=sum(histogram),
+            unscored=[sample for sample in samples if sample["score"] is None],
+        )
+
+
+def _clipped(text: str) -> str:
+    return normalise(text[:_SHOWN_CHARACTERS]) + ("…" if len(text) > _SHOWN_CHARACTERS else "")
