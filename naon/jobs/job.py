@@ -135,6 +135,6 @@ class Job:
             "on_error": self.on_error,
             "to": self.to or "json",
         }
-        flags = {f"--{k.replace('_', '-')}": v for k, v in options.items() if not callable(v)}
+        flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
         own = {field.flag: field.path for field in self.own_fields}
         return {"the command": self.task.name} | flags | own

@@ -77,7 +77,7 @@ def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
     else:
         piece = _single(job, Piece(sources, records, output, rejects, None))
         plan = JobPlan(everything, sources, [piece], piece.state)
-    report = job.report and files.local(job.report.path)
+    report = files.local(job.report.path) if job.report else None
     _check_clashes(everything, plan.pieces, report)
     if report:
         taken = files.canonical(report) in map(files.canonical, written)

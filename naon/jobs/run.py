@@ -154,9 +154,9 @@ def _look_back(job: Job, plan: JobPlan, meter: Meter) -> None:
     # Ray's actors read the records, and a resumed job passes over finished files.
     read = () if job.ray or meter.resumed else plan.sources
     rest = [each for each in plan.everything if each.size is not None and each not in read]
-    records = Reader(rest, job, Meter(unseen=meter.unseen)).records
-    while meter.unseen and next(records, None):
-        pass
+    for _ in Reader(rest if meter.unseen else [], job, Meter(unseen=meter.unseen)).records:
+        if not meter.unseen:
+            break
 
 
 def _write_report(path: str, page: str, job: Job, meter: Meter) -> None:

@@ -5,7 +5,10 @@ from release.running import expected
 from release.surface import PARTS
 
 # What was changed on purpose. Each has its upgrade step in CHANGELOG.md.
-CHANGED = {"Orderer.from_pretrained takes model='default'"}
+CHANGED = {
+    "Orderer.from_pretrained takes model='default'",
+    *(f'naon{name} --to defaults to "json"' for name in (" order", "-order", " repair", " insert")),
+}
 # Sentences, lines and paragraphs divide it differently, and it neither starts nor ends rightly.
 TEXT = "Sixth, ann ate a pie. Fourth, bob sold a hat.\nSecond, eve lost a map.\n\nFirst, a cat."
 
