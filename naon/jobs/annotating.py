@@ -7,7 +7,7 @@ from typing import Any
 
 from naon.corpus.fields import descend, listed
 from naon.corpus.records import Record
-from naon.errors import DocumentError, NaonError, TooLongError
+from naon.errors import DocumentError, ForeignError, NaonError, TooLongError
 from naon.jobs.clients import Client, Clients, Question
 from naon.jobs.job import ERROR_TYPES, Job
 from naon.tasks.task import Task
@@ -81,7 +81,7 @@ def annotate(
                 outdated = _outdated(task, result, earlier)
         elif not (error := earlier_error(record, job.output_field)):
             error = record.error or str(result)
-            added = {"error": error} | _whereabouts(record, result)
+            added = {"error": error} | _details(record, result)
         written = {key: value for key, value in added.items() if key in keys}
         return Outcome(record, written, error, result, outdated)
 
@@ -98,8 +98,10 @@ def _outdated(task: Task[Any, Any], result: Any, earlier: dict[str, Any]) -> set
     return task.outdated(result, earlier) | set(ERROR_TYPES if mended else ())
 
 
-def _whereabouts(record: Record, error: object) -> dict[str, Any]:
+def _details(record: Record, error: object) -> dict[str, Any]:
     if record.unparsed is not None:
         return {"file": record.file, "line": record.line, "raw": record.unparsed}
+    if isinstance(error, ForeignError):
+        return {"line": record.line, "foreign": True}
     limit = {"limit": error.limit} if isinstance(error, TooLongError) else {}
     return {"line": record.line} | limit

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from naon.tasks.view import View
 from naon.text.document import Document, read_content
 from naon.text.language import check_language
 from naon.text.splitting import Span
-
-if TYPE_CHECKING:
-    from naon.tasks.pipeline import Pipeline
 
 Tag = TypeVar("Tag")
 Part = TypeVar("Part")
@@ -145,8 +142,8 @@ class Task(ABC, Generic[Part, Result]):
     @abstractmethod
     def result(self, document: Document[Any], parts: list[Part]) -> Result: ...
 
-    def answer(self, pipeline: "Pipeline", document: Document[Any], parts: list[Part]) -> Result:
-        """The result, for a task that may ask more of the pipeline that read the document."""
+    def answer(self, pipeline: Any, document: Document[Any], parts: list[Part]) -> Result:
+        """The result, for a task that may ask more of the `Pipeline` that read the document."""
         return self.result(document, parts)
 
 
