@@ -111,10 +111,8 @@ class Int8FeedForward(nn.Module):
         return self.down(codes, torch.float32)
 
 
-def layers_of(encoder: nn.Module) -> Iterator[tuple[str, Layer]]:
-    for name, module in list(encoder.named_modules()):
-        if isinstance(module, Layer):
-            yield name, module
+def layers_of(encoder: nn.Module) -> dict[str, Layer]:
+    return {name: part for name, part in encoder.named_modules() if isinstance(part, Layer)}
 
 
 @contextmanager
@@ -130,7 +128,7 @@ def recording_ranges(encoder: nn.Module) -> Iterator[dict[str, Tensor]]:
 
     hooks = [
         module.register_forward_pre_hook(partial(record, f"{name}.{part}"))
-        for name, layer in layers_of(encoder)
+        for name, layer in layers_of(encoder).items()
         for part, module in layer.named_modules()
         if isinstance(module, nn.Linear)
     ]

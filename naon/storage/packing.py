@@ -95,12 +95,13 @@ class PackedLinear(nn.Module):
 def _unpacked_codes(packed: Packed) -> Iterator[tuple[slice, Tensor]]:
     """Runs of rows that fit the processor's cache, and their codes: [rows, groups, GROUP]."""
     rows, groups, _ = packed["low"].shape
-    at_once = max(1, 2048 // groups)
+    at_once = max(1, 4096 // groups)
     for first in range(0, rows, at_once):
-        part, codes, done = slice(first, first + at_once), torch.zeros((), dtype=torch.uint8), 0
+        part, codes, done = slice(first, first + at_once), torch.empty(0), 0
         for size in (8, 4, 2, 1):
             if (plane := packed.get(f"plane{size}")) is not None:
                 slices = [(plane[part] >> shift) & (2**size - 1) for shift in range(0, 8, size)]
-                codes = codes | (torch.cat(slices, dim=1) << done)
+                own = torch.cat(slices, dim=1)
+                codes = codes | (own << done) if done else own
                 done += size
         yield part, codes.view(-1, groups, GROUP)

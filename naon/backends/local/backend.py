@@ -66,7 +66,7 @@ class LocalBackend:
         workers = workers or (2 if where.type == "cuda" else usable_cores())
         os.environ.update(kernel_environment(workers))
         chosen = choose_precision(model, where.type, precision)
-        modules = served_modules(model, chosen)
+        modules = served_modules(model, chosen, workers)
         try:
             encoder, decoder = (module.to(where) for module in modules)
         except RuntimeError as error:

@@ -2,6 +2,7 @@
 
 import copy
 import logging
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import nn
@@ -11,6 +12,7 @@ from naon.errors import NaonError, UsageError, option
 from naon.models.adapters import merge_adapters
 from naon.models.int8 import layers_of, to_int8
 from naon.models.served import ServedDecoder, ServedEncoder
+from naon.models.transformer import Layer
 from naon.options import Precision
 from naon.storage.folder import Model
 from naon.storage.packing import PackedEmbedding
@@ -58,18 +60,25 @@ def choose_precision(model: Model, device_type: str, precision: Precision = "aut
     return "fp16" if device_type == "cuda" else "bf16" if cpu_has_bf16() else "fp32"
 
 
-def served_modules(model: Model, precision: Precision) -> tuple[nn.Module, nn.Module]:
+def served_modules(
+    model: Model, precision: Precision, workers: int = 1
+) -> tuple[nn.Module, nn.Module]:
     """A copy of the encoder and of the decoder, ready to run at `precision` (not "auto")."""
     encoder = _copy(model.network.encoder, torch.float32)
     bits = precision == "int8" and (int8_weight_bits() or 7)
     attention = torch.bfloat16 if bits and cpu_has_bf16() else torch.float32
-    # A layer at a time, so that a packed encoder is never whole in fp32.
-    for name, layer in layers_of(encoder):
+
+    def ready(name: str, layer: Layer) -> None:
         merge_adapters(layer)
         if bits:
             to_int8(name, layer, model.ranges, attention, bits)
         else:
             layer.to(_DTYPES[precision])
+
+    # A layer at a time, so that a packed encoder is never whole in fp32.
+    layers = layers_of(encoder)
+    with ThreadPoolExecutor(min(workers, 4)) as pool:
+        list(pool.map(ready, layers, layers.values()))
     if _DTYPES[precision] != torch.float32:
         encoder = _copy(encoder, _DTYPES[precision])
     # The NAD is so small that on a CPU, compiling bf16 kernels for its shapes costs more than fp32.
