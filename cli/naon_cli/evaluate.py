@@ -29,7 +29,11 @@ def command(
     ] = None,
     llm: Annotated[
         str | None,
-        Option(metavar="URL", help="Ask an OpenAI-compatible endpoint. Key: $OPENAI_API_KEY."),
+        Option(
+            metavar="URL",
+            help="Ask an OpenAI-compatible endpoint. Key: $NAON_LLM_API_KEY, or for OpenAI itself, "
+            "$OPENAI_API_KEY.",
+        ),
     ] = None,
     against: Annotated[
         str | None,
@@ -46,6 +50,7 @@ def command(
     save_predictions: Annotated[
         Path | None, Option(metavar="F", help="Write the predictions, for --predictions.")
     ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace those two files.")] = False,
     field: options.Field = None,
     unit: options.Unit = "sentence",
     format: options.Format = None,
@@ -141,6 +146,7 @@ def command(
         max_sentences=max_sentences,
         save_predictions=save_predictions,
         report=report,
+        overwrite=overwrite,
         benchmark=benchmark,
         task=task,
         min_sentences=min_sentences,

@@ -153,8 +153,9 @@ def _measure(
         report=report,
     )
     engine = replace(engine, model=str(out / name))
+    saved = out / f"{name}.predictions.jsonl"
     summary = evaluate(
-        replace(plan, engine=engine, save_predictions=out / f"{name}.predictions.jsonl"),
+        replace(plan, engine=engine, save_predictions=saved, overwrite=True),
         lambda _, done, total: progress(f"measuring {name}", done, total),
     )
     return {

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from naon.errors import DocumentError, NaonError
-from naon.evaluation.metrics import kendall_tau
-from naon.evaluation.resampling import estimate_ratios
+from naon.evaluation.metrics import estimate_ratios, kendall_tau
 from naon.evaluation.trials import Progress, Trial, credit_twins
 from naon.tasks.insert import InsertTask
 from naon.tasks.pipeline import Pipeline

@@ -3,31 +3,33 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from random import Random
 
 from naon.corpus.choices import DEFAULT_READING, Reading
 from naon.corpus.compression import format_suffix
+from naon.corpus.files import identity
 from naon.corpus.passages import read_documents
-from naon.corpus.sources import FORMATS
+from naon.corpus.sources import FORMATS, find_sources
 from naon.engine import Engine
 from naon.errors import NaonError, UsageError
 from naon.evaluation.editing import measure_edits
 from naon.evaluation.judgements import Judgements, read_study
 from naon.evaluation.llm import Llm, run_llm
-from naon.evaluation.outputs import check_outputs, model_files
 from naon.evaluation.predicting import run_model
 from naon.evaluation.predictions import align, read_predictions, write_predictions
 from naon.evaluation.scoring import measure_score
 from naon.evaluation.summary import Summary, summarise
 from naon.evaluation.trials import Prediction, Progress, Run, Trial
 from naon.options import MAX_SENTENCES, MIN_CONFIDENCE, Decoder, Measured
+from naon.storage.locate import local_folder
 from naon.tasks.insert import InsertTask
 from naon.tasks.repair import RepairTask
 
 _DEFAULT_ENGINE = Engine()
 _NO_JUDGEMENTS = Judgements()
+_MODEL_FILES = ("config.json", "tokenizer.json", "*.safetensors")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Evaluation:
     max_sentences: int = MAX_SENTENCES
     save_predictions: Path | None = None
     report: Path | None = None
+    overwrite: bool = False
     benchmark: str | None = None
     task: Measured = "order"
     min_sentences: int = 2
@@ -54,6 +57,7 @@ class Evaluation:
 
     def __post_init__(self) -> None:
         systems = (self.engine.model or self.engine.server, self.predictions, self.llm)
+        for_order = (*systems[1:], self.against, self.decoder, self.save_predictions, self.report)
         faults = {
             "give one of --model, --server, --predictions and --llm": sum(map(bool, systems)) > 1,
             "give a FILE of documents in their true order, or --predictions": not (
@@ -63,17 +67,8 @@ class Evaluation:
             "--decoder needs --model or --server": self.decoder
             and (self.predictions or self.llm)
             and not self.rival_is_model,
-            f"--task {self.task} measures one model or server, and writes no files": self.task
-            != "order"
-            and any(
-                (
-                    self.predictions,
-                    self.llm,
-                    self.against,
-                    self.decoder,
-                    self.save_predictions,
-                    self.report,
-                )
+            f"--task {self.task} measures one model or server, and writes no files": (
+                self.task != "order" and any(for_order)
             ),
             "--min-confidence needs --task repair": self.min_confidence is not None
             and self.task != "repair",
@@ -167,13 +162,26 @@ def read_trials(plan: Evaluation, stored: Iterable[Prediction] = ()) -> tuple[li
 
 
 def _check_outputs(plan: Evaluation) -> None:
-    records, models = [plan.file, plan.predictions], [plan.engine.model or "default"]
-    if plan.against:
-        (models if plan.rival_is_model else records).append(plan.against)
-    needed = [file for model in models for file in model_files(model)]
-    needed += filter(None, [plan.engine.ca_file, plan.llm.cache_file if plan.llm else None])
-    outputs = [path for path in (plan.save_predictions, plan.report) if path]
-    check_outputs(outputs, list(filter(None, records)), needed)
+    """Before the run, so that no work is lost."""
+    if not (outputs := [path for path in (plan.save_predictions, plan.report) if path]):
+        return
+    records, models = [plan.file, plan.predictions], [plan.engine.model]
+    (models if plan.rival_is_model else records).append(plan.against)
+    needed = [plan.engine.ca_file, plan.llm.cache_file if plan.llm else None]
+    for model, pattern in product(filter(None, models), _MODEL_FILES):
+        needed += local_folder(model).glob(pattern)
+    taken = {source.identity for source in find_sources([*filter(None, records)], lambda _: None)}
+    taken |= {identity(str(path)) for path in needed if path}
+    for path in outputs:
+        if str(path) == "-":
+            raise UsageError("standard output is for the figures; give a file instead of -")
+        if (file := identity(str(path))) in taken:
+            raise UsageError(f"{path} is an input or the other output; choose another path")
+        taken.add(file)
+        if not os.access(path.resolve().parent, os.W_OK) or (path.exists() and not path.is_file()):
+            raise NaonError(f"can't write the file {path}; make its folder, or choose another path")
+        if path.exists() and not plan.overwrite:
+            raise NaonError(f"{path} exists; add --overwrite to replace it, or choose another path")
 
 
 def _measurable(sentences: int, plan: Evaluation) -> bool:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from naon.errors import NaonError
-from naon.evaluation.chat import Chat, Reply, RequestRefused, default_cache
+from naon.evaluation.chat import Chat, Reply, RequestRefused
 from naon.evaluation.prompts import Prompt, Style, read_reply, write_prompt
 from naon.evaluation.trials import Prediction, Progress, Run, Trial, answered
 from naon.options import RETRY_FOR, TIMEOUT, check_positive
+from naon.storage.cache import cache_folder
 from naon.text.tokenizing import normalise
 
 
@@ -31,11 +32,11 @@ class Llm:
 
     @property
     def cache_file(self) -> Path:
-        return self.cache or default_cache()
+        return self.cache or cache_folder() / "llm.sqlite"
 
 
 def run_llm(llm: Llm, trials: Sequence[Trial], progress: Progress) -> Run:
-    chat = Chat(llm.url, llm.cache_file, llm.workers, llm.timeout, llm.retry_for)
+    chat = Chat(llm.url, llm.cache_file, llm.timeout, llm.retry_for)
     model = llm.model or chat.only_model()
 
     def ask(trial: Trial) -> tuple[Prediction, Reply]:

@@ -1,10 +1,13 @@
-"""The metrics. Each is a ratio of two sums over documents, so one bootstrap serves them all."""
+"""The metrics, and how sure each is. Most are a ratio of two sums over documents."""
 
+import warnings
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from naon.evaluation.trials import Prediction
 from naon.matching import Floats
@@ -31,6 +34,14 @@ ANALYSIS = {
     "confidence_auroc": "Confidence: AUROC",
 }
 LABELS = HEADLINE | ANALYSIS
+RESAMPLES = 2000
+CONFIDENCE_BINS = 10
+
+
+class Estimate(NamedTuple):
+    value: float
+    interval: tuple[float, float]
+    """The 95% percentile interval."""
 
 
 def shown(name: str, value: float, sign: str = "") -> str:
@@ -86,3 +97,76 @@ def tabulate(predictions: Sequence[Prediction]) -> dict[str, Floats]:
     rows = list(map(_terms, predictions))
     names = [name for name in rows[0] if all(name in row for row in rows)]
     return {name: np.array([row[name] for row in rows], np.float64) for name in names}
+
+
+def bootstrap(
+    names: list[str], statistic: Callable[[Floats], Floats], documents: int
+) -> dict[str, Estimate]:
+    """`statistic` takes how often each document was drawn. NaNs are left out."""
+    # SciPy refuses a sample of one, and warns of figures that never vary.
+    indices = np.arange(documents) if documents > 1 else np.zeros(2, int)
+    with warnings.catch_warnings(action="ignore"):
+        drawn = stats.bootstrap(
+            (indices,),
+            lambda draw: statistic(np.bincount(draw.astype(int), minlength=documents) * 1.0),
+            n_resamples=RESAMPLES,
+            batch=100,
+            method="percentile",
+            rng=0,
+        ).bootstrap_distribution
+    return {
+        name: Estimate(float(value), tuple(np.nanpercentile(row, [2.5, 97.5]).tolist()))
+        for name, value, row in zip(names, statistic(np.ones(documents)), drawn, strict=True)
+        if not np.isnan(value)
+    }
+
+
+def estimate_ratios(table: dict[str, Floats]) -> dict[str, Estimate]:
+    """`table` is as `tabulate` gives it."""
+    above, below = np.stack(list(table.values())).T.copy()
+    return bootstrap(list(table), lambda weights: weights @ above / (weights @ below), len(above))
+
+
+def paired_test(
+    ours: dict[str, Floats], theirs: dict[str, Floats]
+) -> dict[str, tuple[Estimate, float]]:
+    """Ours less theirs on the same documents, with a two-sided p-value, for each shared metric."""
+    gaps: dict[str, Floats] = {k: ours[k] - theirs[k] * [1, 0] for k in ours if k in theirs}
+    gap, rng = np.stack([each[:, 0] for each in gaps.values()], axis=1), np.random.default_rng(0)
+    # If the systems were alike, swapping a document's answers would only turn its gap's sign.
+    p_values = stats.monte_carlo_test(
+        np.ones(len(gap)),
+        lambda size: rng.choice([-1.0, 1.0], size),
+        lambda signs, axis: np.abs(signs @ gap).round(9),
+        alternative="greater",
+        batch=100,
+    ).pvalue
+    estimates = estimate_ratios(gaps)
+    return {name: (estimates[name], float(p)) for name, p in zip(gaps, p_values, strict=True)}
+
+
+def estimate_confidence(predictions: Sequence[Prediction]) -> dict[str, Estimate]:
+    """Expected calibration error, and AUROC.
+
+    Short documents are easier, so length alone would earn a good AUROC. This one counts only pairs
+    of a right and a wrong order of the same length, and is absent if there is no such pair.
+    """
+    if any(prediction.confidence is None for prediction in predictions):
+        return {}
+    confidence = np.array([prediction.confidence for prediction in predictions], np.float64)
+    right = np.array(list(map(is_perfect, predictions)), np.float64)
+    lengths = np.array([len(prediction.order) for prediction in predictions])
+    bins = np.minimum(confidence * CONFIDENCE_BINS, CONFIDENCE_BINS - 1).astype(int)
+    # A level is the documents of one length and confidence. Levels ascend by both.
+    levels, level = np.unique(np.column_stack([lengths, confidence]), axis=0, return_inverse=True)
+    first, past = (np.searchsorted(levels[:, 0], levels[:, 0], side) for side in ("left", "right"))
+
+    def statistic(weights: Floats) -> Floats:
+        error = np.abs(np.bincount(bins, weights * (confidence - right))).sum() / weights.sum()
+        hits, misses = (np.bincount(level.ravel(), weights * kind) for kind in (right, 1 - right))
+        below = np.concatenate([[0], misses.cumsum()])
+        pairs = hits @ (below[past] - below[first])
+        wins = hits @ (below[:-1] - below[first] + misses / 2)
+        return np.array([error, wins / pairs if pairs else np.nan])
+
+    return bootstrap(["calibration_error", "confidence_auroc"], statistic, len(predictions))

@@ -28,8 +28,7 @@ def run_model(
     source = f"{engine.server_model} on Triton" if engine.server else engine.model or "default"
     with engine.open() as pipeline:
         manifest = pipeline.manifest
-        chosen = decoder or manifest.decoder
-        task = _Predicting(decoder=chosen, keep_positions=keep_positions)
+        task = _Predicting(decoder=decoder, keep_positions=keep_positions)
         list(pipeline.run(task, [Document(trials[0].shown, trials[0])]))
         answers: list[Prediction] = []
         start = time.perf_counter()
@@ -39,6 +38,7 @@ def run_model(
             answers.append(result)
             progress(source, len(answers), len(trials))
         seconds = time.perf_counter() - start
+    chosen = decoder or manifest.decoder
     details = {"system": manifest.system, "fingerprint": manifest.fingerprint, "decoder": chosen}
     return Run(source, answers, seconds, details)
 
@@ -54,7 +54,7 @@ def repeats(choices: Sequence[int], sentences: Sequence[str]) -> int:
 class _Predicting(WholeDocumentTask[Prediction]):
     """For documents whose tag is their `Trial`."""
 
-    decoder: str
+    decoder: str | None
     keep_positions: bool
 
     def decode(

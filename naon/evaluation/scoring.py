@@ -10,7 +10,7 @@ from scipy.stats import mannwhitneyu, spearmanr
 
 from naon.errors import DocumentError, NaonError
 from naon.evaluation.judgements import Study
-from naon.evaluation.resampling import bootstrap
+from naon.evaluation.metrics import bootstrap
 from naon.evaluation.trials import Progress
 from naon.results import Score
 from naon.tasks.pipeline import Pipeline

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from naon.evaluation.confidence import estimate_confidence
-from naon.evaluation.metrics import ANALYSIS, HEADLINE, LABELS, shown, tabulate
-from naon.evaluation.resampling import Estimate, estimate_ratios, paired_test
+from naon.evaluation import metrics
+from naon.evaluation.metrics import ANALYSIS, HEADLINE, LABELS, Estimate, estimate_ratios, tabulate
 from naon.evaluation.trials import Run
 from naon.matching import Floats
 
@@ -20,7 +19,7 @@ def summarise(run: Run, skipped: int = 0, rival: Run | None = None) -> Summary:
     """docs/evaluation.md describes the keys. `rival` must have answered the same documents."""
     table = tabulate(run.predictions)
     lengths = np.array([len(prediction.order) for prediction in run.predictions])
-    estimates = estimate_ratios(table) | estimate_confidence(run.predictions)
+    estimates = estimate_ratios(table) | metrics.estimate_confidence(run.predictions)
     summary = _figures(len(lengths), estimates)
     summary["over_ten"] = _part(table, lengths > 10)
     summary["by_length"] = [
@@ -37,7 +36,7 @@ def summarise(run: Run, skipped: int = 0, rival: Run | None = None) -> Summary:
         "documents_per_second": len(lengths) / run.seconds if run.seconds else None,
     }
     if rival:
-        tests = paired_test(table, tabulate(rival.predictions))
+        tests = metrics.paired_test(table, tabulate(rival.predictions))
         differences = {
             name: {"difference": gap.value, "interval": list(gap.interval), "p_value": p}
             for name, (gap, p) in tests.items()
@@ -63,8 +62,8 @@ def _part(table: dict[str, Floats], chosen: Any) -> Summary | None:
 
 
 def with_interval(name: str, value: float, interval: Sequence[float], sign: str = "") -> str:
-    low, high = (shown(name, bound, sign).removesuffix("%") for bound in interval)
-    return f"{shown(name, value, sign)} [{low}, {high}]"
+    low, high = (metrics.shown(name, bound, sign).removesuffix("%") for bound in interval)
+    return f"{metrics.shown(name, value, sign)} [{low}, {high}]"
 
 
 def cell(figures: Summary | None, name: str) -> str:

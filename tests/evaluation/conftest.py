@@ -64,6 +64,7 @@ def _solve(prompt):
 
 class _Endpoint(BaseHTTPRequestHandler):
     def do_GET(self):
+        self.server.listings.append(self.headers)
         self._send(200, {"data": [{"id": name} for name in self.server.models]})
 
     def do_POST(self):
@@ -78,8 +79,9 @@ class _Endpoint(BaseHTTPRequestHandler):
 
     def _send(self, status, body, headers=()):
         data = body.encode() if isinstance(body, str) else json.dumps(body).encode()
+        plain = {"Content-Length": len(data), "Content-Type": "application/json"}
         self.send_response(status)
-        for name, value in {"Content-Length": len(data), **dict(headers)}.items():
+        for name, value in (plain | dict(headers)).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data)
@@ -92,10 +94,12 @@ class _Endpoint(BaseHTTPRequestHandler):
 def endpoint(monkeypatch, tmp_path):
     """A chat endpoint on loopback. `faults[k]` is the status and body for the kth request."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    for name in ("OPENAI_API_KEY", "NAON_LLM_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
     with ThreadingHTTPServer(("127.0.0.1", 0), _Endpoint) as stub:
         stub.url = f"http://127.0.0.1:{stub.server_port}/v1"
         stub.models, stub.requests, stub.faults, stub.answer = ["stub"], [], {}, _solve
+        stub.listings = []
         Thread(target=stub.serve_forever, args=(0.01,), daemon=True).start()
         yield stub
         stub.shutdown()

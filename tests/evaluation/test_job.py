@@ -104,13 +104,25 @@ def test_an_output_never_replaces_standard_input_a_model_or_the_cache(
         cache: ["--llm", endpoint.url, "--llm-cache", cache],
     }.items():
         before = needed.read_bytes()
-        assert naon("eval", documents, *options, "--save-predictions", needed).status == 2
+        result = naon("eval", documents, *options, "--overwrite", "--save-predictions", needed)
+        assert result.status == 2
         assert needed.read_bytes() == before
     before = documents.read_bytes()
     command = [sys.executable, "-m", "naon_cli", "eval", "-", "--save-predictions", documents]
     with documents.open("rb") as stdin:
         assert subprocess.run(command, stdin=stdin, capture_output=True).returncode == 2
     assert documents.read_bytes() == before
+
+
+@pytest.mark.parametrize("flag", ["--save-predictions", "--report"])
+def test_an_existing_file_is_replaced_only_when_asked(naon, jsonl, tmp_path, flag):
+    (kept := tmp_path / "kept").write_text("mine")
+    command = ["eval", "--predictions", jsonl("p.jsonl", [{"order": [1, 0]}]), flag, kept]
+    refused = naon(*command)
+    assert (refused.status, refused.out, kept.read_text()) == (1, "", "mine")
+    assert "--overwrite" in refused.err
+    assert naon(*command, "--overwrite").status == 0
+    assert kept.read_text() != "mine"
 
 
 def test_saved_predictions_are_compressed_by_their_suffix(measure, jsonl, tmp_path):

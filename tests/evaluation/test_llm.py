@@ -1,16 +1,17 @@
 import hashlib
 import json
+import re
 import socket
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+import sys
 from contextlib import closing
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from naon import NaonError
-from naon.evaluation.chat import Chat, Reply, default_cache
+from naon.evaluation.chat import Chat, Reply, key_variable
+from naon.evaluation.llm import Llm
 from naon.evaluation.prompts import read_reply, write_prompt
 
 
@@ -109,7 +110,7 @@ def test_rate_limits_are_retried(measure, documents, endpoint):
 
 def test_a_failed_run_keeps_its_replies(naon, measure, documents, endpoint):
     endpoint.faults = {3: (429, "come back tomorrow", {"Retry-After": "3600"})}
-    result = naon("eval", documents, "--llm", endpoint.url, "--limit", 3)
+    result = naon("eval", documents, "--llm", endpoint.url, "--limit", 3, "--retry-for", 0)
     assert result.status == 1
     assert "429: come back tomorrow" in result.err
     assert measure(documents, "--llm", endpoint.url, "--limit", 3)["run"]["cached"] == 2
@@ -175,28 +176,68 @@ def test_stored_replies_are_found(endpoint, tmp_path, monkeypatch, variable, fol
         database.execute("CREATE TABLE replies (request TEXT PRIMARY KEY, reply TEXT)")
         row = hashlib.sha256(request.encode()).hexdigest(), '{"text": "r", "cut": false}'
         database.execute("INSERT INTO replies VALUES (?, ?)", row)
-    chat = Chat(endpoint.url, default_cache(), 1, 5, 0)
+    chat = Chat(endpoint.url, Llm("").cache_file, 5, 0)
     assert chat.reply("m", "p", 9) == Reply("r", cut=False, cached=True)
 
 
-def test_closing_ends_a_wait_to_retry(endpoint, tmp_path):
-    endpoint.faults = {1: (429, "later", {"Retry-After": "600"})}
-    chat = Chat(endpoint.url, tmp_path / "replies", 1, 60, 3600)
-    with ThreadPoolExecutor(1) as pool:
-        asking = pool.submit(chat.reply, "m", "p", 9)
-        assert chat._reached.wait(60)
-        chat.close()
-        with pytest.raises(NaonError, match="429: later"):
-            asking.result()
+def test_closing_ends_the_retries(endpoint, tmp_path):
+    chat = Chat(endpoint.url, tmp_path / "replies", 60, 3600)
+
+    class Busy(dict):
+        def pop(self, count, _):
+            if count == 2:
+                chat.close()
+            return 503, "later"
+
+    endpoint.faults = Busy()
+    with pytest.raises(SystemExit):
+        chat.reply("m", "p", 9)
+    assert len(endpoint.requests) == 2
 
 
-def test_the_key_is_sent_and_never_shown(naon, documents, endpoint, monkeypatch):
+@pytest.mark.parametrize("own", [None, "not-a-real-key"])
+def test_another_host_gets_its_own_key_and_nothing_of_openais(
+    measure, documents, endpoint, monkeypatch, own
+):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "for-openai")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: for-openai\nX-Key: for-openai")
+    if own:
+        monkeypatch.setenv("NAON_LLM_API_KEY", own)
+    measure(documents, "--llm", endpoint.url, "--limit", 1)
+    for headers in (endpoint.listings[0], endpoint.requests[0].headers):
+        assert "for-openai" not in str(headers)
+        assert headers["Authorization"] == (own and f"Bearer {own}")
+
+
+@pytest.mark.parametrize(
+    ("url", "is_openai"),
+    [
+        ("https://api.openai.com/v1", True),
+        ("https://eu.api.openai.com:443/v1", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com.example/v1", False),
+        ("https://example.test/api.openai.com/v1", False),
+        ("https://notapi.openai.com/v1", False),
+    ],
+)
+def test_only_openai_over_tls_is_meant_for_its_key(url, is_openai):
+    assert key_variable(url) == ("OPENAI_API_KEY" if is_openai else "NAON_LLM_API_KEY")
+
+
+def test_openai_gets_its_key_which_is_never_shown(naon, documents, endpoint, monkeypatch):
+    monkeypatch.setattr("naon.evaluation.chat._OPENAI", re.compile(re.escape(endpoint.url)))
     monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
     endpoint.faults = {1: (401, "wrong key: not-a-real-key")}
     result = naon("eval", documents, "--llm", endpoint.url, "--limit", 1)
     assert endpoint.requests[0].headers["Authorization"] == "Bearer not-a-real-key"
     assert result.status == 1
     assert "OPENAI_API_KEY" in result.err and "not-a-real-key" not in result.err
+
+
+def test_without_the_library_it_names_the_extra(naon, documents, endpoint, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    assert "[llm]" in naon("eval", documents, "--llm", endpoint.url).err
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from naon.evaluation.confidence import estimate_confidence
-from naon.evaluation.metrics import kendall_tau, longest_common_subsequence, tabulate
+from naon.evaluation.metrics import (
+    estimate_confidence,
+    estimate_ratios,
+    kendall_tau,
+    longest_common_subsequence,
+    paired_test,
+    tabulate,
+)
 from naon.evaluation.predicting import repeats
-from naon.evaluation.resampling import estimate_ratios, paired_test
 from naon.evaluation.summary import summarise
 from naon.evaluation.trials import Prediction, Run, Trial, answered, credit_twins
 

@@ -27,7 +27,7 @@ class Page(HTMLParser):
 @pytest.fixture
 def report(measure, tmp_path):
     def write(*arguments):
-        measure(*arguments, "--report", tmp_path / "out.html")
+        measure(*arguments, "--report", tmp_path / "out.html", "--overwrite")
         return Page(tmp_path / "out.html")
 
     return write
