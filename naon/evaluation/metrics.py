@@ -132,17 +132,21 @@ def paired_test(
 ) -> dict[str, tuple[Estimate, float]]:
     """Ours less theirs on the same documents, with a two-sided p-value, for each shared metric."""
     gaps: dict[str, Floats] = {k: ours[k] - theirs[k] * [1, 0] for k in ours if k in theirs}
-    gap, rng = np.stack([each[:, 0] for each in gaps.values()], axis=1), np.random.default_rng(0)
-    # If the systems were alike, swapping a document's answers would only turn its gap's sign.
-    p_values = stats.monte_carlo_test(
-        np.ones(len(gap)),
-        lambda size: rng.choice([-1.0, 1.0], size),
-        lambda signs, axis: np.abs(signs @ gap).round(9),
+    return {k: (found, _p_value(gaps[k][:, 0])) for k, found in estimate_ratios(gaps).items()}
+
+
+def _p_value(gaps: Floats) -> float:
+    """If the systems were alike, each gap's sign would be a coin toss. Equal gaps go together."""
+    sizes, kind, counts = np.unique(np.abs(gaps), return_inverse=True, return_counts=True)
+    rng = np.random.default_rng(0)
+    test = stats.monte_carlo_test(
+        np.bincount(kind, np.sign(gaps)),
+        lambda size: 2.0 * rng.binomial(counts, 0.5, size) - counts,
+        lambda signs, axis: np.abs(signs @ sizes).round(9),
         alternative="greater",
         batch=100,
-    ).pvalue
-    estimates = estimate_ratios(gaps)
-    return {name: (estimates[name], float(p)) for name, p in zip(gaps, p_values, strict=True)}
+    )
+    return float(test.pvalue)
 
 
 def estimate_confidence(predictions: Sequence[Prediction]) -> dict[str, Estimate]:
