@@ -4,25 +4,23 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from naon.corpus.choices import MAX_RECORD_MIB, Reading
-from naon.engine import Engine
 from naon.errors import UsageError
 from naon.evaluation.prompts import Prompt, Style
 from naon.evaluation.published import Benchmark
-from naon.options import MAX_SENTENCES, RETRY_FOR, TIMEOUT, Measured
+from naon.options import MAX_SENTENCES, Measured
 from naon_cli import options
 from naon_cli.terminal import say
 
 
 def command(
+    context: Context,
     file: Annotated[
         str | None, Argument(metavar="FILE", help="Documents in their true order.")
     ] = None,
     task: Annotated[Measured, Option(help="The command to measure.")] = "order",
-    model: options.Model = None,
-    server: options.Server = None,
     predictions: Annotated[
         str | None,
         Option(metavar="F", help="Measure JSONL whose `order` lists true positions as predicted."),
@@ -85,14 +83,6 @@ def command(
     ] = 0.5,
     seed: Annotated[int, Option(metavar="N", help="Decides the shuffles.")] = 0,
     decoder: options.Decoder = None,
-    device: options.Device = None,
-    precision: options.Precision = "auto",
-    workers: options.Workers = None,
-    server_model: options.ServerModel = "naon",
-    header: options.HeaderLines = None,
-    ca_file: options.CaFile = None,
-    timeout: options.Timeout = TIMEOUT,
-    retry_for: options.RetryFor = RETRY_FOR,
     llm_model: Annotated[
         str | None, Option(metavar="NAME", help="Default: the endpoint's only model.")
     ] = None,
@@ -119,25 +109,15 @@ def command(
     from naon.evaluation.summary import caption, tables, warnings
     from naon_cli.measures import progress_bar, show_tables
 
+    engine = context.obj["engine"]
     choices = (llm_model, llm_prompt, llm_input, llm_cache, llm_max_tokens)
     if not llm and Llm("", *choices) != Llm(""):
         raise UsageError("the --llm-... options need --llm URL")
     plan = Evaluation(
         file,
-        Engine(
-            model,
-            device,
-            precision,
-            workers,
-            server,
-            server_model,
-            header,
-            ca_file,
-            timeout,
-            retry_for,
-        ),
+        engine,
         predictions,
-        Llm(llm, *choices, workers or 1, timeout, retry_for) if llm else None,
+        Llm(llm, *choices, engine.workers or 1, engine.timeout, engine.retry_for) if llm else None,
         against=against,
         decoder=decoder,
         reading=Reading(field, unit, format, max_record_mib),

@@ -13,6 +13,7 @@ import typer
 
 import naon
 from naon.errors import NaonError, UsageError, naming_flags
+from naon_cli.grouping import GroupedCommand
 from naon_cli.interrupts import Interrupts
 from naon_cli.sharing import CorpusCommand, ModelCommand
 from naon_cli.terminal import say
@@ -24,12 +25,11 @@ CORPUS_COMMANDS = {
     "insert": "naon_cli.insert",
     "score": "naon_cli.score",
 }
-MODEL_COMMANDS: dict[str, str] = {}
+MODEL_COMMANDS = {"eval": "naon_cli.evaluate"}
 COMMANDS = {
     **CORPUS_COMMANDS,
     **MODEL_COMMANDS,
     "train": "naon_cli.train",
-    "eval": "naon_cli.evaluate",
     "compare": "naon_cli.compare",
     "export": "naon_cli.export",
     "serve": "naon_cli.serve",
@@ -62,7 +62,7 @@ def _app(names: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in names:
-        kind = ModelCommand if name in MODEL_COMMANDS else None
+        kind = ModelCommand if name in MODEL_COMMANDS else GroupedCommand
         kind = CorpusCommand if name in CORPUS_COMMANDS else kind
         app.command(name, cls=kind, no_args_is_help=False)(import_module(COMMANDS[name]).command)
     return app

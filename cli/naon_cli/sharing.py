@@ -5,13 +5,13 @@ from typing import Annotated, Any, ClassVar
 
 import typer
 from typer import Argument, Option
-from typer.core import TyperCommand
 
 from naon.corpus.choices import MAX_RECORD_MIB, Reading
 from naon.engine import Engine
 from naon.jobs.job import Shard
 from naon.options import RETRY_FOR, TIMEOUT, OnError
 from naon_cli import options
+from naon_cli.grouping import GroupedCommand
 
 
 def _model_options(
@@ -90,7 +90,7 @@ def _corpus_options(
     return job
 
 
-class ModelCommand(TyperCommand):
+class ModelCommand(GroupedCommand):
     """Takes the shared options besides its own. `context.obj` has them as fields of a `Job`."""
 
     shared: ClassVar[list[Callable[..., dict[str, Any]]]] = [_model_options]

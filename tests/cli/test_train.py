@@ -37,3 +37,13 @@ def test_wrong_usage_is_one_line_and_status_2(tmp_path, arguments, message):
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert message in done.stderr
     assert not (tmp_path / "model").exists()
+
+
+def test_the_help_puts_options_under_the_same_headings_as_other_commands():
+    for command in ("train", "order"):
+        sections = {
+            part.partition(":")[0]: part for part in naon(command, "-h").stdout.split("\n\n")
+        }
+        assert "--field" in sections["Input"]
+        assert "--resume" in sections["Output"]
+        assert sections["Options"].count("\n  -") < 15
