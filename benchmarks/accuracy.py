@@ -13,7 +13,7 @@ from pathlib import Path
 from random import Random
 
 from tables import table
-from texts import Document, documents, openings, spread
+from texts import Document, corpora_folder, documents, openings, spread
 
 from naon import Orderer
 from naon.corpus.passages import read_passages
@@ -121,7 +121,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("corpora", type=Path)
+    parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument("--model", default="default")
     parser.add_argument("--device")
     parser.add_argument("--split", choices=["val", "test"], default="test")

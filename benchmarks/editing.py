@@ -9,12 +9,11 @@ import lzma
 import time
 from collections import defaultdict
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tables import table
-from texts import documents
+from texts import corpora_folder, documents
 
 from naon import Orderer
 from naon.engine import Engine
@@ -84,7 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("corpora", type=Path)
+    parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument("--model", default="default")
     parser.add_argument("--split", choices=["val", "test"], default="test")
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))

@@ -16,6 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from tables import table
+from texts import corpora_folder
 from turns import medians
 from workloads import WORKLOADS, Workload
 
@@ -46,7 +47,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("corpora", type=Path)
+    parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument("--model", default="default")
     parser.add_argument("--input", choices=list(WORKLOADS), default="abstracts")
     parser.add_argument("--documents", type=int, default=100)

@@ -3,10 +3,9 @@
 python benchmarks/published.py CORPORA
 """
 
-import sys
-from pathlib import Path
+import argparse
 
-from texts import documents
+from texts import corpora_folder, documents
 
 from naon.evaluation.job import Evaluation, evaluate
 from naon.evaluation.published import recognise
@@ -17,7 +16,9 @@ KNOWN |= {"rouge_s": 0.8921, "lcs": 0.8063, "documents": 402}
 SPLITS = {("nips", "test"): "nips", ("nips", "val"): None, ("nsf_standin", "test"): None}
 
 if __name__ == "__main__":
-    corpora = Path(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpora", type=corpora_folder)
+    corpora = parser.parse_args().corpora
     summary = evaluate(Evaluation(predictions=str(corpora / "btsort_nips_orders.jsonl")))
     assert {name: round(summary[name], 4) for name in KNOWN} == KNOWN
     assert round(summary["tau"], 3) == 0.784

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from peers import Embedder, int8_limit, onnx_int8, transformers_fp32
 from tables import table
+from texts import corpora_folder
 from turns import medians
 from workloads import WORKLOADS, Workload
 
@@ -113,7 +114,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("corpora", type=Path)
+    parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--cores", type=int, default=usable_cores())
     parser.add_argument("--models", nargs="*", default=["fast", "default"])

@@ -11,10 +11,9 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from tables import table
-from texts import Document, documents
+from texts import Document, corpora_folder, documents
 from turns import medians
 
 from naon import Orderer
@@ -59,7 +58,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("corpora", type=Path)
+    parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument(
         "--systems", nargs="+", default=ENTRIES, help="NAME, NAME=BASE or a packaged model"
     )

@@ -11,6 +11,13 @@ Document = list[str]
 CONTINUOUS = ("wikipedia", "fiction_pd", "fairytaleqa", "openstax", "storybooks", "wikinews")
 
 
+def corpora_folder(name: str) -> Path:
+    """The type of a benchmark's CORPORA argument."""
+    if not any((Path(name) / part).is_dir() for part in ("open", "benchmarks", "languages")):
+        raise SystemExit(f"no corpora in {name}; they aren't published (see docs/corpora.md)")
+    return Path(name)
+
+
 def documents(corpora: Path, name: str, split: str) -> list[Document]:
     return [found for _, found in read_documents(str(corpora / name / f"{split}.jsonl.xz"))]
 
