@@ -115,6 +115,9 @@ def test_a_file_is_fetched_about_once_and_in_few_requests(s3, monkeypatch, name)
         return data
 
     monkeypatch.setattr(s3fs.S3File, "_fetch_range", counted)
+    # The store's own read-ahead is 50 MB. The waste shows in a file larger than that.
+    monkeypatch.setattr(s3fs.S3FileSystem, "default_block_size", 4 << 20)
+    s3fs.S3FileSystem.clear_instance_cache()
     (source,) = find_sources([f"s3://bucket/{name}"], print)
     assert [record.fields for record in read_records(source, Reading())] == rows
     assert source.size <= sum(sizes) < 1.2 * source.size
