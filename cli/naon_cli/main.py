@@ -25,7 +25,7 @@ CORPUS_COMMANDS = {
     "insert": "naon_cli.insert",
     "score": "naon_cli.score",
 }
-MODEL_COMMANDS = {"eval": "naon_cli.evaluate"}
+MODEL_COMMANDS = {"app": "naon_cli.app", "eval": "naon_cli.evaluate"}
 COMMANDS = {
     **CORPUS_COMMANDS,
     **MODEL_COMMANDS,

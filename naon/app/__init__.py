@@ -1,0 +1,1 @@
+"""`naon app`: one server for people and for programs."""
