@@ -46,7 +46,7 @@ def loading():
 def cold(loading):
     """A real server on loopback, with no model yet."""
     app = make_app(loading, 0.25, ["naon.example"], max_sentences=20)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none"))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", lifespan="off"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()

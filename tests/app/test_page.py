@@ -15,7 +15,7 @@ expect = playwright.expect
 expect.set_options(timeout=60_000)
 
 STORY = next(story for story in toy_documents(9) if len(story) == 4)
-TRAP = "🙂 <b onclick=alert(1)>Bob</b> <img src=x> sat &amp; ate."
+TRAP = "So 🙂 <b onclick=alert(1)>Bob</b> <img src=x> sat &amp; ate."
 
 
 @pytest.fixture(scope="module")
