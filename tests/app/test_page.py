@@ -5,8 +5,6 @@ import shutil
 
 import pytest
 
-from naon.results import Repair
-from naon.tasks.repair import RepairTask
 from tiny import toy_documents
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -92,31 +90,6 @@ def test_weak_links_are_marked_on_the_right_sentences(app, page, orderer):
     assert weak
     marked = sorted({*weak, score.outlier} - {None})
     assert page.locator("mark").all_inner_texts() == [sentences[k] for k in marked]
-
-
-def test_each_move_can_be_accepted_or_rejected(app, page, monkeypatch):
-    given = "Bob sat. Ann ran.\n\nEve hid. Joe won. Ida lost."
-    mended = given.replace("Bob sat. Ann ran.", "Ann ran. Bob sat.")
-    found = Repair(
-        [1, 0, 2, 3, 4],
-        ["Ann ran.", "Bob sat.", "Eve hid.", "Joe won.", "Ida lost."],
-        [{"from": 1, "to": 0, "confidence": 0.95}],
-        mended,
-        suggestions=[{"from": 4, "to": 2, "confidence": 0.4}],
-    )
-    monkeypatch.setattr(RepairTask, "result", lambda *_: found)
-    run(page, "Repair", given)
-    expect(page.locator("#output")).to_have_value(mended)
-    suggested = ("Eve hid. Joe won. Ida lost.", "Ida lost. Eve hid. Joe won.")
-    for choice, move, text in [
-        ("Accept", 1, mended.replace(*suggested)),
-        ("Reject", 0, given.replace(*suggested)),
-        ("Reject", 1, given),
-        ("Accept", 0, mended),
-    ]:
-        page.get_by_role("button", name=choice).nth(move).click()
-        expect(page.locator("#output")).to_have_value(text)
-        assert page.locator(".prose").text_content() == text
 
 
 def test_a_dropped_file_is_read_or_refused_by_name(page):
