@@ -155,15 +155,11 @@ class ManifestModule(nn.Module):
     """Hands out the manifest. A model is the one thing that Triton serves for each version."""
 
     manifest: Tensor
-    first: Tensor
 
-    def __init__(self, manifest: bytes, first: bytes) -> None:
-        """`first` is the manifest in format 1."""
+    def __init__(self, manifest: bytes) -> None:
         super().__init__()
         self.register_buffer("manifest", as_bytes(manifest))
-        self.register_buffer("first", as_bytes(first))
 
     def forward(self, format: Tensor) -> tuple[Tensor, Tensor]:
-        """`format` is the newest that the client reads."""
-        offered = self.manifest if int(format.max()) > 1 else self.first
-        return offered, torch.full([1], offered.is_cpu, dtype=torch.bool)
+        """`format` is the newest that the client reads. One that is too old says so itself."""
+        return self.manifest, torch.full([1], self.manifest.is_cpu, dtype=torch.bool)

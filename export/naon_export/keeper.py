@@ -31,10 +31,10 @@ def keep(prefix: str, scratch: str, command: list[str]) -> int:
     server = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, process_group=0, preexec_fn=_die_with_parent
     )
-    polls_left = None
+    polls_left, abandoned = None, False
     while server.poll() is None and polls_left != 0:
         if select.select([0], [], [], 0.1)[0]:
-            if not os.read(0, 1):
+            if abandoned := not os.read(0, 1):
                 break
             server.terminate()
             polls_left = GRACE_SECONDS * 10
@@ -46,7 +46,8 @@ def keep(prefix: str, scratch: str, command: list[str]) -> int:
     status = server.wait()
     for region in Path("/dev/shm").glob(f"{prefix}*"):
         region.unlink(missing_ok=True)
-    shutil.rmtree(scratch, ignore_errors=True)
+    if abandoned:
+        shutil.rmtree(scratch, ignore_errors=True)
     return status if status >= 0 else 128 - status
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from naon.backends.batching import pad
 from naon.backends.local.precision import choose_precision, served_modules
-from naon.backends.remote.wire import FIRST_MANIFEST, Export, Reference
+from naon.backends.remote.wire import Export, Reference
 from naon.errors import NaonError
 from naon.models.int8 import Int8Product
 from naon.models.pairs import PairEncoder
@@ -77,7 +77,7 @@ def script_model(
     modules = {
         "encoder": GuardedEncoder(encoder, limits, manifest.fingerprint),
         "decoder": GuardedDecoder(decoder, limits, manifest.fingerprint, width),
-        "manifest": ManifestModule(export.to_bytes(), export.to_bytes(FIRST_MANIFEST)),
+        "manifest": ManifestModule(export.to_bytes()),
     }
     return {part: script(module.eval()) for part, module in modules.items()}, export
 

@@ -13,7 +13,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from naon.backends.local.kernels import kernel_environment
 from naon.backends.remote.address import authority
 from naon.errors import NaonError, UsageError
 from naon_export import keeper
+from naon_export.front import front
 from naon_export.installing import Triton, find_triton, on_path
 
 Report = Callable[[str], object]
@@ -39,27 +40,48 @@ class Ports(NamedTuple):
 
 
 class Server:
-    """`grpc` and `http` are values for `--server`."""
+    """`grpc` and `http` are values for `--server`. `scratch` is removed if this process dies."""
 
-    def __init__(self, process: subprocess.Popen[bytes], host: str, ports: Ports) -> None:
+    def __init__(
+        self, triton: Triton, repository: Path, host: str, ports: Ports, scratch: str = ""
+    ) -> None:
         self.host = _ANY_ADDRESS.get(host, host)
         self.ports = ports
         self.grpc = authority(self.host, ports.grpc)
         self.http = f"http://{authority(self.host, ports.http)}"
         self.metrics = f"http://{authority(self.host, ports.metrics)}/metrics"
-        self._process = process
+        prefix = f"naon_{uuid.uuid4().hex}_"
+        sockets = f"/dev/shm/{prefix}socket"
+        options = {
+            "model-repository": repository.absolute(),
+            **{f"{kind}-port": port for kind, port in ports._asdict().items()},
+            # Triton appends the port to this one itself.
+            "grpc-address": f"unix:{sockets}",
+            "http-address": f"unix:{sockets}:{ports.http}",
+            "metrics-address": f"unix:{sockets}:{ports.metrics}",
+            "backend-config": f"python,shm-region-prefix-name={prefix}",
+            "exit-timeout-secs": keeper.GRACE_SECONDS // 3,
+            "log-info": "false",
+        }
+        self._command = [sys.executable, "-I", "-S", keeper.__file__, prefix, scratch]
+        self._command += [*triton.command, "--disable-auto-complete-config"]
+        self._command += [f"--{name}={value}" for name, value in options.items()]
+        self._environment = os.environ | kernel_environment() | triton.environment
         self._log: deque[str] = deque(maxlen=1000)
         self._echo: Report | None = None
-        self._reader = threading.Thread(target=self._read_log, daemon=True)
-        self._reader.start()
+        self._front = ExitStack()
+        self._front.enter_context(front(host, sockets, *ports))
+        self._start()
 
     def watch(self, report: Report) -> None:
-        """Pass on the server's warnings for as long as it runs; its end is an error."""
+        """Pass on Triton's warnings, and start it again if it crashes. Another end is an error."""
         self._echo = report
-        self._process.wait()
+        while (signal := self._process.wait() - 128) > 0:
+            report(f"Triton was ended by signal {signal}; starting it again")
+            self._start()
         raise NaonError(f"Triton stopped ({self._reason()}); start it again")
 
-    def stop(self) -> None:
+    def close(self) -> None:
         """Let requests in flight finish first."""
         assert self._process.stdin
         self._echo = None
@@ -74,12 +96,31 @@ class Server:
         assert self._process.stdin
         self._process.stdin.close()
         self._process.wait()
+        self._front.close()
 
-    def wait_until_ready(self) -> None:
-        while not self._ready():
-            if self._process.poll() is not None:
-                raise NaonError(f"Triton didn't start: {self._reason()}")
-            time.sleep(0.1)
+    def _start(self) -> None:
+        self._process = subprocess.Popen(
+            self._command,
+            env=self._environment,
+            # The Python backend imports from its working folder first.
+            cwd="/",
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            # Ctrl-C comes here alone, and this process decides how the server stops.
+            start_new_session=True,
+        )
+        self._reader = threading.Thread(target=self._read_log, daemon=True)
+        self._reader.start()
+        try:
+            while not self._ready():
+                if self._process.poll() is not None:
+                    raise NaonError(f"Triton didn't start: {self._reason()}")
+                time.sleep(0.1)
+        except BaseException:
+            self.kill()
+            raise
         self._log.clear()
 
     def _ready(self) -> bool:
@@ -153,7 +194,7 @@ def serve_repository(
         from naon_export.scripting import check_torch
 
         check_torch()
-    with _running(find_triton(report), repository, host, ports) as server:
+    with closing(Server(find_triton(report), repository, host, ports)) as server:
         yield server
 
 
@@ -183,46 +224,5 @@ def serve_model(
     with tempfile.TemporaryDirectory(prefix="naon-serve-", ignore_cleanup_errors=True) as scratch:
         report(f"exporting {os.fspath(model)} for target {target}")
         export_model(folder, Path(scratch), target=target)
-        with _running(triton, Path(scratch), host, ports, scratch) as server:
+        with closing(Server(triton, Path(scratch), host, ports, scratch)) as server:
             yield server
-
-
-@contextmanager
-def _running(
-    triton: Triton, repository: Path, host: str, ports: Ports, scratch: str = ""
-) -> Iterator[Server]:
-    prefix = f"naon_{uuid.uuid4().hex}_"
-    options = {
-        "model-repository": repository.absolute(),
-        **{f"{kind}-port": port for kind, port in ports._asdict().items()},
-        "grpc-address": authority(host, 0).removesuffix(":0"),
-        "http-address": f"ipv6:{host}" if ":" in host else host,
-        "metrics-address": f"ipv6:{host}" if ":" in host else host,
-        "backend-config": f"python,shm-region-prefix-name={prefix}",
-        "exit-timeout-secs": keeper.GRACE_SECONDS // 3,
-        "log-info": "false",
-    }
-    command = [*triton.command, "--disable-auto-complete-config"]
-    command += [f"--{name}={value}" for name, value in options.items()]
-    process = subprocess.Popen(
-        [sys.executable, "-I", "-S", keeper.__file__, prefix, scratch, *command],
-        env=os.environ | kernel_environment() | triton.environment,
-        # The Python backend imports from its working folder first.
-        cwd="/",
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        # Ctrl-C comes here alone, and this process decides how the server stops.
-        start_new_session=True,
-    )
-    server = Server(process, host, ports)
-    try:
-        server.wait_until_ready()
-    except BaseException:
-        server.kill()
-        raise
-    try:
-        yield server
-    finally:
-        server.stop()

@@ -1,5 +1,6 @@
 """The exported repository on a real Triton, as this client and others see it."""
 
+import gzip
 import json
 import pickle
 import re
@@ -14,6 +15,7 @@ import tritonclient.grpc as triton
 from naon import DocumentError, NaonError, Orderer
 from naon.engine import Engine
 from naon_export.checking import check_servers
+from naon_export.front import MAX_REQUEST_BYTES
 
 
 @pytest.fixture
@@ -150,6 +152,95 @@ def test_malformed_tensors_get_an_error_and_leave_the_server_up(client, orderer,
     answer = client.infer("naon", inputs([[0, 4, 2, 0, 5, 2]], [[3, 3]]))
     assert answer.as_numpy("fingerprint").tobytes().decode() == orderer.fingerprint
     assert np.exp(answer.as_numpy("scores")[0, 0]).sum(axis=1) == pytest.approx([1, 1], abs=1e-5)
+
+
+def post(url, body, headers=()):
+    """The status of a request that calls its body a form, as curl and urllib do."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with direct.open(urllib.request.Request(url, body, dict(headers))) as answer:
+            return answer.status
+    except urllib.error.HTTPError as error:
+        return error.code
+
+
+def as_json(name, datatype, shape, data):
+    tensor = {"name": name, "datatype": datatype, "shape": shape, "data": data}
+    return json.dumps({"inputs": [tensor]}).encode()
+
+
+def passages():
+    return as_json("sentences", "BYTES", [256, 4], ["Ann baked a pie. " * 360] * 1024)
+
+
+OVERSIZED = {
+    "6 MB of text": ("naon_text", passages, {}, 200),
+    "9 MB of tokens": (
+        "naon",
+        lambda: as_json("input_ids", "INT32", [1, 3_000_000], [1] * 3_000_000),
+        {},
+        400,
+    ),
+    "many chunks": (
+        "naon_text",
+        lambda: (bytes([byte]) for byte in as_json("sentences", "BYTES", [1, 1], ["a" * 20_000])),
+        {},
+        200,
+    ),
+    "over the limit": ("naon", lambda: b" " * (MAX_REQUEST_BYTES + 1), {}, 413),
+    "over it once unpacked": (
+        "naon",
+        lambda: gzip.compress(b" " * (MAX_REQUEST_BYTES + 1), 1),
+        {"Content-Encoding": "gzip"},
+        413,
+    ),
+    "deep JSON": ("naon", lambda: b"[" * 1_000_000, {}, 400),
+    "a huge shape": ("naon", lambda: as_json("input_ids", "INT32", [256, 2**40], [1]), {}, 400),
+    "JSON past the body": ("naon", lambda: b"{}", {"Inference-Header-Content-Length": "9"}, 400),
+}
+
+
+def assert_every_model_answers(server):
+    """Twice, since the text model has two instances."""
+    for _ in range(2):
+        assert ask_text(server, [["Second, a cup.", "First, a pie."]])["order"] == [1, 0]
+
+
+@pytest.mark.parametrize("case", OVERSIZED)
+def test_an_oversized_http_request_is_answered_or_refused_and_the_server_lives(server, case):
+    model, body, headers, status = OVERSIZED[case]
+    assert post(f"{server.http}/v2/models/{model}/infer", body(), headers) == status
+    assert_every_model_answers(server)
+
+
+def test_a_large_body_sent_to_the_metrics_port_leaves_the_server_up(server):
+    assert post(server.metrics.replace("/metrics", "/v2/models/naon/infer"), passages()) >= 400
+    assert post(server.metrics, None) == 200
+
+
+@pytest.mark.parametrize(
+    ("width", "size", "reason"),
+    [
+        (2**21, 2**23, "the limit is 8192"),
+        (2**24, 2**26, "larger than max"),
+        (2**62, 0, "shape is too large"),
+    ],
+)
+def test_an_oversized_grpc_request_is_refused_and_the_server_lives(
+    server, client, width, size, reason
+):
+    ids, lengths = inputs(np.zeros((1, size // 4)), [[1, 1]])
+    with pytest.raises(triton.InferenceServerException, match=reason):
+        client.infer("naon", [ids.set_shape([1, width]), lengths], client_timeout=60)
+    assert_every_model_answers(server)
+
+
+def test_a_grpc_stream_gets_the_same_answer(client):
+    request, streamed = inputs([[0, 4, 2, 0, 5, 2]], [[3, 3]]), Future()
+    client.start_stream(lambda result, error: streamed.set_result(result))
+    client.async_stream_infer("naon", request)
+    expected = client.infer("naon", request).as_numpy("scores")
+    assert streamed.result(60).as_numpy("scores") == pytest.approx(expected, abs=1e-3)
 
 
 def test_joined_requests_each_get_their_own_answer(client):

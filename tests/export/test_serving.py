@@ -55,7 +55,7 @@ def alive(pid):
         return False
 
 
-def test_a_model_is_served_for_this_machine_and_dies_with_the_command(
+def test_a_model_is_served_for_this_machine_outlives_a_crash_and_dies_with_the_command(
     triton_installed, tiny_model, tmp_path, documents, orders
 ):
     with serving("--model", tiny_model, TMPDIR=str(tmp_path)) as (process, url):
@@ -64,6 +64,10 @@ def test_a_model_is_served_for_this_machine_and_dies_with_the_command(
         checked = naon("check", "--server", url)
         assert (checked.returncode, checked.stderr) == (0, "")
         assert checked.stdout.startswith(f"{url}: ok; model {remote.fingerprint}")
+        os.kill(descendants(process.pid)[1], signal.SIGKILL)
+        assert any("starting it again" in line for line in process.stderr)
+        while naon("check", "--server", url).returncode:
+            assert process.poll() is None
         family = descendants(process.pid)
         prefix = re.search(r"naon_[0-9a-f]+_", Path(f"/proc/{family[0]}/cmdline").read_text())[0]
         assert len(family) >= 2

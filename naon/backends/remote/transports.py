@@ -14,9 +14,7 @@ from typing import Any, Protocol
 
 from naon.backends.reasons import error_reason
 from naon.backends.remote.address import Address, Credentials, authority
-from naon.backends.remote.wire import Tensors
-
-_JSON_SIZE = "Inference-Header-Content-Length"
+from naon.backends.remote.wire import JSON_SIZE, Tensors
 
 
 class Kind(Enum):
@@ -167,7 +165,7 @@ class _Http:
         codec = self._api.InferenceServerClient
         body, json_size = codec.generate_request_body(**_request(self._api, inputs, outputs))
         url = f"{self._url}/{model}{f'/versions/{version}' if version else ''}/infer"
-        headers = self._headers | {_JSON_SIZE: str(json_size)}
+        headers = self._headers | {JSON_SIZE: str(json_size)}
         try:
             async with (
                 asyncio.timeout(timeout),
@@ -177,7 +175,7 @@ class _Http:
             if response.status != 200:
                 raise classify(str(response.status), _error(answer) or f"HTTP {response.status}")
             result = codec.parse_response_body(
-                answer, header_length=response.headers.get(_JSON_SIZE)
+                answer, header_length=response.headers.get(JSON_SIZE)
             )
             return _read(result, outputs)
         except TimeoutError as error:

@@ -18,12 +18,14 @@ from naon.manifest import Manifest
 
 FORMAT = 1
 """Of a repository's layout and tensors."""
-FIRST_MANIFEST, LATEST_MANIFEST = 1, 2
-"""The formats of a manifest. The second adds `tail_share`, `languages` and more calibration."""
-_FIRST_CALIBRATION = ("confidence", "transition")
+LATEST_MANIFEST = 2
+"""The newest format of a manifest. The first lacks `tail_share`, `languages` and some weights."""
 # Tokens in one request. A CPU is quickest on what fits its cache; a GPU needs far more.
 CPU_BATCH_TOKENS = 1536
 GPU_BATCH_TOKENS = 16384
+
+JSON_SIZE = "Inference-Header-Content-Length"
+"""The HTTP header that says where a body's JSON ends and its binary tensors begin."""
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 _PART_OF_A_MODEL = re.compile(r"(.*)(_encoder|_decoder|_manifest|_text|_v\d+)")
@@ -88,12 +90,8 @@ class Export:
     tolerance: float
     """How far a probability may lie from a reference's."""
 
-    def to_bytes(self, format: int = LATEST_MANIFEST) -> bytes:
-        fields: dict[str, Any] = {"format": format} | asdict(self)
-        if format == FIRST_MANIFEST:
-            manifest = fields["manifest"]
-            del manifest["tail_share"], manifest["languages"]
-            manifest["calibration"] = {k: manifest["calibration"][k] for k in _FIRST_CALIBRATION}
+    def to_bytes(self) -> bytes:
+        fields = {"format": LATEST_MANIFEST} | asdict(self)
         return gzip.compress(json.dumps(fields).encode(), 6, mtime=0)
 
     @classmethod
