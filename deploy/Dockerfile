@@ -2,11 +2,14 @@
 #   docker build -f deploy/Dockerfile --target server -t naon-server .
 #   docker build -f deploy/Dockerfile --target client -t naon-client .
 
-# Runs `naon-order --server` and `naon score --server`. The CPU build of torch keeps it small.
+# Runs the commands with --server. It has no torch, which keeps it small.
 FROM python:3.12-slim AS client
-RUN pip install --no-cache-dir torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu
+ENV PIP_NO_CACHE_DIR=1
 COPY . /src
-RUN pip install --no-cache-dir /src && rm -r /src
+RUN python3 /src/deploy/requirements.py > /src/requirements.txt \
+    && pip install -r /src/requirements.txt \
+    && pip install --no-deps /src \
+    && rm -r /src
 USER 1000
 
 # NVIDIA's image, plus what `naon export --text` needs. Other models need only NVIDIA's image.
@@ -16,8 +19,9 @@ ENV PIP_BREAK_SYSTEM_PACKAGES=1 PIP_NO_CACHE_DIR=1
 ENV TORCH_CUDNN_SDPA_DEPRIORITIZED=1
 COPY . /src
 # The image's Python backend is built for the image's NumPy, so that release stays.
-RUN pip install "numpy==$(python3 -c 'import numpy; print(numpy.__version__)')" \
-        scipy sentencex tokenizers \
+RUN python3 /src/deploy/requirements.py > /src/requirements.txt \
+    && pip install -r /src/requirements.txt \
+        "numpy==$(python3 -c 'import numpy; print(numpy.__version__)')" \
     && pip install --no-deps /src \
     && rm -r /src
 CMD ["tritonserver", "--model-repository=/models", "--disable-auto-complete-config"]

@@ -19,9 +19,20 @@ services:
     shm_size: 1gb
     restart: unless-stopped
     stop_grace_period: 40s
+    # After a fatal CUDA error Triton still calls itself ready, so the check is an inference.
+    # Compose doesn't restart an unhealthy container, so four errors in a row stop Triton.
     healthcheck:
-      test: [CMD, curl, --fail, --silent, "http://localhost:8000/v2/health/ready"]
+      test:
+        - CMD-SHELL
+        - >-
+          status=$$(curl --silent --noproxy '*' --retry 3 --retry-delay 1
+          --write-out '\n%{http_code}' --json '{"inputs": [
+          {"name": "input_ids", "datatype": "INT32", "shape": [1, 2], "data": [0, 0]},
+          {"name": "sentence_lengths", "datatype": "INT32", "shape": [1, 2], "data": [1, 1]}]}'
+          http://localhost:8000/v2/models/naon/infer | tail -n 1);
+          [ "$$status" != 500 ] || kill 1; [ "$$status" = 200 ]
       interval: 10s
+      timeout: 60s
       start_period: 2m
     deploy:
       resources:

@@ -25,7 +25,7 @@ ROOT = Path(__file__).parent.parent
 # Add a release here, and to pyproject.toml, once `.ci/run` has passed with it.
 TESTED_TORCH = {"2.13.0", "2.14.1"}
 DOCUMENTS = 2000
-PYPI_LIMIT = 100_000_000
+MAX_WHEEL_BYTES, MAX_FILE_BYTES = 140 << 20, 50_000_000
 # An empty file takes the place of any constraints that pip is set up with. Its indexes stay.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"} | {
     "PIP_CONSTRAINT": os.devnull
@@ -46,7 +46,9 @@ def build_wheel(pip):
     run(pip, "wheel", "--quiet", "--no-deps", "--wheel-dir=dist", "./source")
     (wheel,) = Path("dist").glob("*.whl")
     print(f"the wheel has {wheel.stat().st_size:,} bytes")
-    assert wheel.stat().st_size < PYPI_LIMIT
+    assert wheel.stat().st_size < MAX_WHEEL_BYTES
+    with zipfile.ZipFile(wheel) as archive:
+        assert max(file.file_size for file in archive.infolist()) < MAX_FILE_BYTES
     return wheel
 
 

@@ -39,18 +39,27 @@ spec:
           resources:
             requests: {cpu: "2", memory: 8Gi}
             limits: {memory: 8Gi, nvidia.com/gpu: 1}
+          # After a fatal CUDA error Triton still calls itself ready, so each probe is an inference.
+          # It waits its turn behind real work, hence the long timeouts.
           startupProbe:
-            httpGet: {path: /v2/health/ready, port: http}
+            exec: &infer
+              command:
+                - curl
+                - --fail
+                - --silent
+                - --noproxy
+                - "*"
+                - --json
+                - >-
+                  {"inputs": [
+                  {"name": "input_ids", "datatype": "INT32", "shape": [1, 2], "data": [0, 0]},
+                  {"name": "sentence_lengths", "datatype": "INT32", "shape": [1, 2], "data": [1, 1]}]}
+                - http://localhost:8000/v2/models/naon/infer
             periodSeconds: 5
+            timeoutSeconds: 30
             failureThreshold: 60
-          readinessProbe:
-            httpGet: {path: /v2/health/ready, port: http}
-            periodSeconds: 5
-            timeoutSeconds: 3
-          livenessProbe:
-            httpGet: {path: /v2/health/live, port: http}
-            periodSeconds: 10
-            timeoutSeconds: 5
+          readinessProbe: {exec: *infer, periodSeconds: 10, timeoutSeconds: 30}
+          livenessProbe: {exec: *infer, periodSeconds: 20, timeoutSeconds: 60}
           volumeMounts:
             - {name: models, mountPath: /models, readOnly: true}
             - {name: shared-memory, mountPath: /dev/shm}

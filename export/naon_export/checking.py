@@ -57,13 +57,18 @@ def check_servers(engine: Engine) -> Iterator[Checked]:
 
 def _check(address: Address, engine: Engine) -> Checked:
     """Send each reference alone and all in one batch. Raises `NaonError` for a wrong answer."""
-    backend = RemoteBackend([address], strict=True, **replace(engine, retry_for=0).connection)
+    backend = RemoteBackend([address], **replace(engine, retry_for=0).connection)
     url, export = address.label, backend.export
     groups = [export.references, *([reference] for reference in export.references)]
     # Twice, to reach more than one instance of each model.
     groups *= 2
     differences = []
     with closing(backend):
+        if export.target == "cuda" and backend.on_cpu:
+            raise NaonError(
+                f"{url} runs a --target cuda export on its CPU, which is slow; "
+                "give the server a GPU that it can use, or export with --target portable"
+            )
         futures = [backend.submit(pad([_tokens(one) for one in group])) for group in groups]
         for group, future in zip(groups, futures, strict=True):
             try:
@@ -77,8 +82,8 @@ def _check(address: Address, engine: Engine) -> Checked:
     if not difference <= export.tolerance:
         raise NaonError(
             f"{url} answers wrongly: a probability is {difference:.3g} from its reference, and "
-            f"target {export.target} allows {export.tolerance:g}; export the model again, and "
-            f"serve it with a libtorch no older than {export.torch}"
+            f"target {export.target} allows {export.tolerance:g}; export the model again, "
+            "or try --target portable"
         )
     return Checked(url, export, difference)
 

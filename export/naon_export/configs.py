@@ -7,11 +7,11 @@ import struct
 
 from naon.backends.batching import MAX_BATCH_DOCUMENTS
 from naon.backends.remote.wire import FORMAT
-from naon_export.targets import Target, Tuning
+from naon_export.targets import ALWAYS_ALLOWED_LENGTH, Target, Tuning
 
 HEADER = "# NAON repository format "
-_WARM_UP_SENTENCES, _WARM_UP_LENGTH = 8, 3
-WARM_UP_LENGTHS = struct.pack("<i", _WARM_UP_LENGTH) * _WARM_UP_SENTENCES
+# Each warm-up request reads as many of these lengths as it has sentences.
+WARM_UP_LENGTHS = struct.pack("<i", ALWAYS_ALLOWED_LENGTH) * 128
 
 _TENSORS = {
     "input_ids": ("INT32", [-1]),
@@ -66,36 +66,39 @@ instance_group {{ count: {count}{f" kind: {tuning.kind}" if tuning.kind else ""}
 """
 
 
-def _step(name: str, first: str, dims: list[int], output: str, count: int, tuning: Tuning) -> str:
-    inputs, outputs = [first, "sentence_lengths"], [output, "fingerprint"]
-    return f"""\
-{_libtorch(name, MAX_BATCH_DOCUMENTS, inputs, outputs, count, tuning)}
-dynamic_batching {{ max_queue_delay_microseconds: {tuning.queue_microseconds} }}
-
+def _warm_up(first: str, documents: int, sentences: int, count: int) -> str:
+    dims = [sentences * ALWAYS_ALLOWED_LENGTH] if first == "input_ids" else [sentences, 1]
+    return f"""
 model_warmup {{
-  name: "short documents"
-  batch_size: 2
-  count: 3
+  name: "{documents} of {sentences} sentences"
+  batch_size: {documents}
+  count: {count}
   inputs {{
     key: "{first}"
     value {{ data_type: TYPE_{_TENSORS[first][0]} dims: {dims} zero_data: true }}
   }}
   inputs {{
     key: "sentence_lengths"
-    value {{ data_type: TYPE_INT32 dims: [{_WARM_UP_SENTENCES}] input_data_file: "lengths" }}
+    value {{ data_type: TYPE_INT32 dims: [{sentences}] input_data_file: "lengths" }}
   }}
 }}
 """
 
 
+def _step(name: str, first: str, output: str, count: int, tuning: Tuning) -> str:
+    inputs, outputs = [first, "sentence_lengths"], [output, "fingerprint"]
+    return f"""\
+{_libtorch(name, MAX_BATCH_DOCUMENTS, inputs, outputs, count, tuning)}
+dynamic_batching {{ max_queue_delay_microseconds: {tuning.queue_microseconds} }}
+{"".join(_warm_up(first, *request) for request in tuning.warm_ups)}"""
+
+
 def encoder(name: str, tuning: Tuning) -> str:
-    dims = [_WARM_UP_SENTENCES * _WARM_UP_LENGTH]
-    return _step(f"{name}_encoder", "input_ids", dims, "sentences", tuning.encoders, tuning)
+    return _step(f"{name}_encoder", "input_ids", "sentences", tuning.encoders, tuning)
 
 
 def decoder(name: str, tuning: Tuning) -> str:
-    dims = [_WARM_UP_SENTENCES, 1]
-    return _step(f"{name}_decoder", "sentences", dims, "scores", tuning.decoders, tuning)
+    return _step(f"{name}_decoder", "sentences", "scores", tuning.decoders, tuning)
 
 
 def manifest(name: str, tuning: Tuning) -> str:

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from naon.backends.batching import MAX_BATCH_PAIRS, round_up
 from naon.config import ModelConfig
 from naon.models.attention import masked
+from naon_export.targets import ALWAYS_ALLOWED_LENGTH
 
 # The decoder holds a few kilobytes for each pair of sentences.
 MAX_SENTENCES = 1024
@@ -36,7 +37,7 @@ class Limits(NamedTuple):
 def limits_of(config: ModelConfig) -> Limits:
     return Limits(
         vocabulary=config.transformer.vocab_size,
-        sentence_tokens=max(config.max_sentence_tokens, _SHORTEST_CUT),
+        sentence_tokens=max(config.max_sentence_tokens, ALWAYS_ALLOWED_LENGTH),
         tokens=round_up(max(config.max_document_tokens, _SHORTEST_CUT * MAX_SENTENCES), 8),
         sentences=MAX_SENTENCES,
         joined_pairs=16 * MAX_SENTENCES**2,

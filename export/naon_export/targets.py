@@ -7,6 +7,10 @@ Target = Literal["portable", "cpu", "cuda"]
 
 # Under `naon serve` each instance is a process with its own weights; more cores become threads.
 MAX_CPU_INSTANCES = 16
+# Every model takes sentences of this many tokens, so that one warm-up suits all versions.
+ALWAYS_ALLOWED_LENGTH = 24
+# A GPU loads each kernel at its first use, and takes memory for the largest batch so far.
+_GPU_WARM_UPS = ((2, 2, 3), (112, 12, 1), (16, 48, 1), (8, 128, 1))
 
 
 @dataclass(frozen=True)
@@ -22,13 +26,15 @@ class Tuning:
     """How far other hardware may move a probability, in this number format."""
     kind: Literal["KIND_CPU", "KIND_GPU"] | None = None
     """Where the models must run. With none, Triton takes the GPUs if it can, or else the CPU."""
+    warm_ups: tuple[tuple[int, int, int], ...] = ((2, 2, 3), (1, 12, 1))
+    """Documents, sentences in each, and repeats. TorchScript's first calls are slow."""
 
 
 def tuning_for(target: Target, cores: int) -> Tuning:
     if target == "portable":
         return Tuning(1, 1, None, 100, tolerance=0.01)
     if target == "cuda":
-        return Tuning(2, 1, None, 500, tolerance=0.05, kind="KIND_GPU")
+        return Tuning(2, 1, None, 500, tolerance=0.05, kind="KIND_GPU", warm_ups=_GPU_WARM_UPS)
     threads = -(-cores // MAX_CPU_INSTANCES)
     encoders = cores // threads
     return Tuning(encoders, -(-encoders // 4), threads, 0, tolerance=0.1, kind="KIND_CPU")

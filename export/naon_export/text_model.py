@@ -41,8 +41,9 @@ def _call(model: str, version: int, inputs: wire.Tensors, outputs: list[str]) ->
 class _InServer:
     def __init__(self, name: str, version: int) -> None:
         model = f"{name}_manifest"
-        answer = _call(model, version, wire.MANIFEST_INPUTS, ["manifest__0", "on_cpu__1"])
-        self._export, self.batch_tokens = wire.read_manifest(answer, model)
+        answer = _call(model, version, wire.MANIFEST_INPUTS, wire.MANIFEST_OUTPUTS)
+        self._export, on_cpu = wire.read_manifest(answer, model)
+        self.batch_tokens = wire.batch_tokens(on_cpu)
         self._ensemble = wire.pinned_ensemble(name, version)
         self.manifest = self._export.manifest
         self.hardware = "this server"

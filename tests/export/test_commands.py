@@ -8,7 +8,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from importlib.metadata import requires
 from pathlib import Path
 
 import pytest
@@ -135,23 +134,6 @@ def test_the_kubernetes_jobs_command_orders_its_shard(server, tmp_path, document
     subprocess.run([*NAON, "order", *line.split("\n")], check=True)
     (output,) = (tmp_path / "output").rglob("[0-9].jsonl")
     assert records(output.read_text())[0]["naon"]["order"] == orders[int(output.stem)]
-
-
-def test_the_dockerfile_installs_all_that_the_text_model_imports():
-    script = """
-import sys, types
-sys.modules["triton_python_backend_utils"] = types.ModuleType("pb_utils")
-import naon_export.text_model, naon.matching.decoders
-"""
-    run = subprocess.run(
-        [sys.executable, "-X", "importtime", "-c", script], capture_output=True, text=True
-    )
-    assert run.returncode == 0, run.stderr[-500:]
-    required = {re.match(r"[\w-]+", line)[0].replace("-", "_") for line in requires("naon")}
-    needed = imported(run.stderr) & required
-    installed = (DEPLOY / "Dockerfile").read_text().partition("AS server")[2]
-    assert "numpy" in needed
-    assert [name for name in needed if name not in installed] == []
 
 
 def test_everything_names_one_image():

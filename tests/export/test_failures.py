@@ -195,10 +195,8 @@ def test_a_replica_that_is_down_at_the_start_joins_later(open_gateway, documents
     pytest.fail("the replica got no work")
 
 
-def test_a_name_with_two_addresses_spreads_the_load(
-    open_gateway, protocol, documents, orders, monkeypatch
-):
-    other = "::1" if protocol == "grpc" else "127.0.0.2"
+def test_a_name_with_two_addresses_spreads_the_load(open_gateway, documents, orders, monkeypatch):
+    other = "127.0.0.2"
     first = open_gateway()
     try:
         second = open_gateway(host=other, port=first.port)

@@ -2,8 +2,10 @@
 
 import importlib
 import json
+import re
 import shutil
 import sys
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -11,8 +13,8 @@ import torch
 from google.protobuf import json_format, text_format
 from tritonclient.grpc.model_config_pb2 import ModelConfig, ModelInstanceGroup
 
-from gateway import HttpGateway
 from naon import NaonError, Orderer
+from naon.backends.remote import RemoteBackend
 from naon.engine import Engine
 from naon_export.checking import check_servers
 from naon_export.repository import export_model
@@ -44,7 +46,9 @@ def automatic(for_gpu, tiny_model):
     """With the kind left to Triton, as in older exports, and then given a second version."""
     folder = shutil.copytree(for_gpu, for_gpu.with_name("automatic"))
     for file in folder.glob("*/config.pbtxt"):
-        file.write_text(file.read_text().replace(" kind: KIND_GPU", ""))
+        text = file.read_text().replace(" kind: KIND_GPU", "")
+        # The shapes of a GPU's warm-up, which a CPU can afford for one document.
+        file.write_text(re.sub(r"  batch_size: \d+", "  batch_size: 1", text))
     export_model(tiny_model, folder, target="cuda", version=2)
     return folder
 
@@ -119,21 +123,8 @@ def test_check_fails_a_cuda_export_on_a_cpu(on_cpu, protocol, model, caplog):
     assert caplog.messages == []
 
 
-def test_a_run_on_it_warns_once_and_goes_on(on_cpu, protocol, documents, orders, caplog):
+def test_a_run_on_it_goes_on_and_names_the_cpu(on_cpu, protocol, documents, orders):
+    with closing(RemoteBackend([getattr(on_cpu, protocol)])) as backend:
+        assert backend.hardware == "Triton's cpu in fp16"
     with Orderer.connect(getattr(on_cpu, protocol)) as remote:
         assert [result.order for result in remote.order_many(documents[:8])] == orders[:8]
-    (warning,) = caplog.messages
-    assert "cuda export on its CPU" in warning
-
-
-def test_a_replica_that_joins_later_is_warned_of_too(on_cpu, documents, caplog):
-    first, late = HttpGateway(on_cpu), HttpGateway(on_cpu)
-    late.rule = lambda call: 503
-    try:
-        with Orderer.connect([first.url, late.url]) as remote:
-            first.rule, late.rule = late.rule, first.rule
-            remote.order(documents[0])
-    finally:
-        first.close()
-        late.close()
-    assert sum(m.startswith(f"{late.url} runs a --target cuda") for m in caplog.messages) == 1

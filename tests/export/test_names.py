@@ -202,7 +202,7 @@ def test_a_hosts_two_families_are_one_servers_load_and_no_warning(
         counts = hold_until(2, *gateways)
         assert order(remote, documents[:20]) == orders[:20]
     assert max(counts) == 2
-    assert len(list(check_servers(Engine(server=[pods.url])))) == len(listening)
+    assert len(list(check_servers(Engine(server=[pods.url])))) == 1
     assert caplog.messages == []
 
 

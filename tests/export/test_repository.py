@@ -49,8 +49,8 @@ def quick_scripting(monkeypatch):
     monkeypatch.setattr(repositories, "script_model", cached)
 
 
-def test_the_shipped_configs_are_what_export_writes_for_the_default_model(tmp_path):
-    export_model("default", tmp_path)
+def test_the_shipped_configs_are_what_export_writes(tmp_path, tiny_model):
+    export_model(tiny_model, tmp_path)
 
     def settings(folder):
         files = [*folder.glob("*/config.pbtxt"), *folder.glob("*/warmup/*")]
@@ -76,6 +76,14 @@ def test_portable_configs_suit_nvidias_container(repository):
         assert parsed.instance_group[0].kind == ModelInstanceGroup.KIND_AUTO
         assert parsed.HasField("dynamic_batching")
         assert parsed.model_warmup[0].count == 3
+
+
+def test_a_gpu_is_warmed_up_with_a_whole_batch_and_a_long_document(tmp_path, tiny_model):
+    export_model(tiny_model, tmp_path, target="cuda")
+    requests = config(tmp_path / "naon_encoder").model_warmup
+    sizes = [(one.batch_size, one.inputs["input_ids"].dims[0]) for one in requests]
+    assert max(documents * tokens for documents, tokens in sizes) > 30_000
+    assert max(tokens for _, tokens in sizes) > 3000
 
 
 @pytest.mark.parametrize("cores", [1, 2, 16, 17, 96])

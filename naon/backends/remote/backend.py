@@ -15,7 +15,7 @@ from naon.backends.batching import Batch
 from naon.backends.remote.address import Address, Credentials
 from naon.backends.remote.balancing import Balancer
 from naon.backends.remote.replicas import ConnectionSettings
-from naon.backends.remote.wire import CPU_BATCH_TOKENS, parse_model
+from naon.backends.remote.wire import batch_tokens, parse_model
 from naon.errors import NaonError, UsageError, option
 from naon.options import RETRY_FOR, TIMEOUT, check_positive
 
@@ -33,7 +33,6 @@ class RemoteBackend:
         ca_file: str | None = None,
         timeout: float = TIMEOUT,
         retry_for: float = RETRY_FOR,
-        strict: bool = False,
     ) -> None:
         check_positive(option("workers"), workers)
         check_positive(option("timeout"), timeout)
@@ -50,9 +49,7 @@ class RemoteBackend:
         lowered = {name.lower(): value for name, value in (headers or {}).items()}
         name, version = parse_model(server_model)
         credentials = Credentials(lowered, ca_file)
-        settings = ConnectionSettings(
-            name, version, workers, credentials, timeout, retry_for, strict
-        )
+        settings = ConnectionSettings(name, version, workers, credentials, timeout, retry_for)
         self._balancer = Balancer(addresses, settings)
         self._loop = asyncio.new_event_loop()
         self._lock = threading.Lock()
@@ -67,11 +64,10 @@ class RemoteBackend:
         except BaseException:
             self.close()
             raise
-        self.export = self._balancer.export
+        self.export, self.on_cpu = self._balancer.export, self._balancer.on_cpu
         self.manifest = self.export.manifest
-        self.batch_tokens = self._balancer.batch_tokens
-        device = "cpu" if self.batch_tokens == CPU_BATCH_TOKENS else "cuda"
-        self.hardware = f"Triton's {device} in {self.export.precision}"
+        self.batch_tokens = batch_tokens(self.on_cpu)
+        self.hardware = f"Triton's {'cpu' if self.on_cpu else 'cuda'} in {self.export.precision}"
 
     def submit(self, batch: Batch) -> Future[NDArray[np.float32]]:
         if os.getpid() != self._pid:

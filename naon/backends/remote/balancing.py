@@ -24,7 +24,8 @@ _LASTING = (Kind.DENIED, Kind.OTHER_MODEL)
 
 class Balancer:
     export: wire.Export
-    batch_tokens: int
+    on_cpu: bool
+    """Whether any server runs the model on a CPU."""
     _workers: int
     """The requests that one server may have in flight."""
 
@@ -56,7 +57,7 @@ class Balancer:
                 f"the servers have different models: {found}; name a version that all have, "
                 f"as {option('server_model', self._settings.name + ':1')}"
             )
-        self.export, self.batch_tokens = up[0][1], min(tokens for _, _, tokens in up)
+        self.export, self.on_cpu = up[0][1], any(on_cpu for *_, on_cpu in up)
         self._workers = self._settings.workers or wire.requests_in_flight(self.export)
         self._add_slots()
         for replica, failure in down:
@@ -81,8 +82,7 @@ class Balancer:
                         failure = raised
                     if failure.kind is Kind.INVALID:
                         raise BackendError(advice(replica.address, failure, self._settings.model))
-                    suspect = failure.kind is Kind.SUSPECT
-                    fault = await replica.probe(self.export) if suspect else failure
+                    fault = await replica.diagnose(self.export, failure)
                 if fault is None:
                     refused_by.append(replica)
                     if len(refused_by) >= min(_MOST_OPINIONS, len(self._replicas)):
@@ -101,7 +101,7 @@ class Balancer:
             up = await self._working(give_up)
             # A server short of memory passes a probe and fails real work, so let others try.
             wanted = [replica for replica in up if replica not in avoid] or up
-            if free := [replica for replica in self._with_room() if replica in wanted]:
+            if free := [replica for replica in wanted if replica.load < self._workers]:
                 break
             await self._next_change()
         chosen = min(free, key=lambda replica: (replica.load, replica.last_chosen))
@@ -131,18 +131,9 @@ class Balancer:
         self._changed.clear()
         await self._changed.wait()
 
-    def _with_room(self) -> list[Replica]:
-        return [
-            replica
-            for service in self._services
-            if service.load < self._workers * service.machines
-            for replica in service.replicas
-            if replica.load < self._workers
-        ]
-
     def _add_slots(self) -> None:
         """One for each request that may be in flight, as servers are added."""
-        while self._slot_count < self._workers * sum(one.machines for one in self._services):
+        while self._slot_count < self._workers * len(self._replicas):
             self._slot_count += 1
             self._slots.release()
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import socket
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -23,8 +22,8 @@ _log = logging.getLogger("naon")
 async def look_up(server: Address, usual: socket.AddressFamily = socket.AF_INET) -> list[Address]:
     """The server at each of its IP addresses. Raises `Failure` if its name has none.
 
-    A name such as localhost has addresses of both families, though a server may listen on only
-    one. So a family in which nothing listens is left out; if both are silent, `usual` stays.
+    A name such as localhost has addresses of both families for one server, which may listen on
+    only one. So one family is taken: `usual`, unless only the other has something listening.
     """
     if server.fixed:
         return [server]
@@ -39,7 +38,8 @@ async def look_up(server: Address, usual: socket.AddressFamily = socket.AF_INET)
     if len({address.family for address in addresses}) > 1:
         listening = await asyncio.gather(*map(_listens, addresses))
         families = {one.family for one, up in zip(addresses, listening, strict=True) if up}
-        addresses = [address for address in addresses if address.family in (families or {usual})]
+        family = families.pop() if len(families) == 1 else usual
+        addresses = [address for address in addresses if address.family == family]
     return [replace(address, one_of_several=len(addresses) > 1) for address in addresses]
 
 
@@ -69,15 +69,6 @@ class Service:
         self._leaving: list[Replica] = []
         self._doubted = asyncio.Event()
         self._following: asyncio.Task[None] | None = None
-
-    @property
-    def machines(self) -> int:
-        """How many servers it has. One's IPv4 and IPv6 addresses count once."""
-        return max(Counter(one.address.family for one in self.replicas).values(), default=0)
-
-    @property
-    def load(self) -> int:
-        return sum(replica.load for replica in self.replicas)
 
     def failures(self) -> list[tuple[Address, Failure]]:
         if self._unresolved and not self.replicas:
@@ -139,7 +130,7 @@ class Service:
     async def _add(self, address: Address, export: Export) -> None:
         replica = self._replica(address)
         try:
-            failure = await replica.admit(export)
+            failure = await replica.probe(export)
         finally:
             # Even if this is cancelled, so that `close` finds its connection.
             self.replicas.append(replica)

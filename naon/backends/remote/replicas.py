@@ -1,15 +1,14 @@
 """One server at one address: asking it, and bringing it back after a failure.
 
 A replica that fails gets no more batches until it has answered a probe: a tiny valid request.
-The same probe tells a bad batch from a bad server.
 """
 
 import asyncio
 import logging
 import random
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +17,6 @@ from naon.backends.batching import Batch
 from naon.backends.remote import wire
 from naon.backends.remote.address import Address, Credentials
 from naon.backends.remote.transports import Failure, Kind, open_transport
-from naon.errors import NaonError
 
 PROBE_TIMEOUT = 10.0
 FIRST_DELAY, MAX_DELAY = 0.1, 5.0
@@ -35,8 +33,6 @@ class ConnectionSettings:
     credentials: Credentials
     timeout: float
     retry_for: float
-    strict: bool
-    """Whether a cuda export that runs on a CPU is an error, and not just a warning."""
 
     @property
     def model(self) -> str:
@@ -58,27 +54,34 @@ class Replica:
         self._changed = changed
         self._transport = open_transport(address, settings.credentials)
         self._delay = FIRST_DELAY
+        self._doubted = False
         self._reviving: asyncio.Task[None] | None = None
-        self._on_cpu = False
 
-    async def describe(self) -> tuple[wire.Export, int] | Failure:
-        """Its model, and the tokens that a request should hold."""
-        version = self._settings.version
+    async def describe(self) -> tuple[wire.Export, bool] | Failure:
+        """Its model, and whether that runs on a CPU."""
+        model, version = f"{self._settings.name}_manifest", str(self._settings.version or "")
+        ask = partial(self._transport.infer, model, version, wire.MANIFEST_INPUTS)
         try:
             # The manifest is large, so first ask for a byte, with a deadline that a person accepts.
-            on_cpu = await self._ask_on_cpu(version)
-            outputs = ["manifest__0", "on_cpu__1"]
-            answer = await self._ask_manifest(version, outputs, self._settings.timeout)
+            await ask(["on_cpu__1"], min(self._settings.timeout, PROBE_TIMEOUT / 2))
+            answer = await ask(wire.MANIFEST_OUTPUTS, self._settings.timeout)
         except Failure as failure:
             return failure
-        export, batch_tokens = wire.read_manifest(answer, self.address.label)
-        self._note_device(export, on_cpu)
-        return export, batch_tokens
+        return wire.read_manifest(answer, self.address.label)
 
     async def run(self, export: wire.Export, inputs: wire.Tensors) -> NDArray[np.float32]:
         scores = await self._infer(export, inputs, self._settings.timeout)
-        self._delay = FIRST_DELAY
+        self._delay, self._doubted = FIRST_DELAY, False
         return scores
+
+    async def diagnose(self, export: wire.Export, failure: Failure) -> Failure | None:
+        """What is wrong with the server after a batch has failed, if anything is known to be."""
+        if failure.kind is not Kind.SUSPECT:
+            return failure
+        # Only a second failure in a row is probed. Otherwise a load balancer that takes turns
+        # would send every probe to its sound server, and every batch to its sick one.
+        self._doubted = not self._doubted
+        return None if self._doubted else await self.probe(export)
 
     async def probe(self, export: wire.Export) -> Failure | None:
         timeout = min(self._settings.timeout, PROBE_TIMEOUT)
@@ -87,14 +90,6 @@ class Replica:
         except Failure as failure:
             return failure
         return None
-
-    async def admit(self, export: wire.Export) -> Failure | None:
-        """Probe a server that is new to the run, or may have restarted without its GPU."""
-        failure = await self.probe(export)
-        if failure is None and export.target == "cuda":
-            with suppress(Failure):
-                self._note_device(export, await self._ask_on_cpu(export.version))
-        return failure
 
     def suspend(self, export: wire.Export, failure: Failure) -> None:
         if self.failure is None:
@@ -117,7 +112,7 @@ class Replica:
         while self.failure:
             await asyncio.sleep(self._delay * random.uniform(0.5, 1))
             self._delay = min(2 * self._delay, MAX_DELAY)
-            self.failure = await self.admit(export)
+            self.failure = await self.probe(export)
             self._changed()
             if self.failure and not warned:
                 _log.warning("%s failed (%s); retrying", self.address.label, self.failure)
@@ -134,26 +129,3 @@ class Replica:
         if found != expected:
             raise Failure(Kind.OTHER_MODEL, f"it now has model {found} in place of {expected}")
         return answer["scores"]
-
-    async def _ask_manifest(
-        self, version: int | None, outputs: list[str], timeout: float
-    ) -> wire.Tensors:
-        model = f"{self._settings.name}_manifest"
-        return await self._transport.infer(
-            model, str(version or ""), wire.MANIFEST_INPUTS, outputs, timeout
-        )
-
-    async def _ask_on_cpu(self, version: int | None) -> bool:
-        timeout = min(self._settings.timeout, PROBE_TIMEOUT / 2)
-        return bool((await self._ask_manifest(version, ["on_cpu__1"], timeout))["on_cpu__1"][0])
-
-    def _note_device(self, export: wire.Export, on_cpu: bool) -> None:
-        known, self._on_cpu = self._on_cpu, on_cpu
-        if export.target == "cuda" and on_cpu and not known:
-            problem = (
-                f"{self.address.label} runs a --target cuda export on its CPU, which is slow; "
-                "give the server a GPU that it can use, or export with --target portable"
-            )
-            if self._settings.strict:
-                raise NaonError(problem)
-            _log.warning("%s", problem)

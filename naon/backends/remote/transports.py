@@ -3,12 +3,12 @@
 import asyncio
 import json
 import os
-import socket
 import ssl
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from enum import Enum, auto
+from functools import partial
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -148,14 +148,18 @@ class _Http:
         import tritonclient.http.aio
 
         self._api = tritonclient.http.aio
-        self._url = f"{address.scheme}://{address.authority}{address.path}/v2/models"
-        self._headers = credentials.headers
-        connector = aiohttp.TCPConnector(
-            ssl=credentials.tls_context() if address.tls else True,
-            limit=0,
-            resolver=_resolver(address),
+        # It connects to one address, while the Host header and TLS keep the name.
+        place = authority(address.ip or address.host, address.port)
+        self._url = f"{address.scheme}://{place}{address.path}/v2/models"
+        host = address.authority.removesuffix(":443" if address.tls else ":80")
+        self._headers = {"host": host} | credentials.headers
+        tls = credentials.tls_context() if address.tls else True
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(ssl=tls, limit=0), timeout=aiohttp.ClientTimeout()
         )
-        self._session = aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout())
+        # A redirect would carry the user's headers, which may be secret, to another host.
+        name = address.host if address.tls else None
+        self._post = partial(self._session.post, server_hostname=name, allow_redirects=False)
 
     async def infer(
         self, model: str, version: str, inputs: Tensors, outputs: Sequence[str], timeout: float
@@ -169,7 +173,7 @@ class _Http:
         try:
             async with (
                 asyncio.timeout(timeout),
-                self._session.post(url, data=body, headers=headers) as response,
+                self._post(url, data=body, headers=headers) as response,
             ):
                 answer = await response.read()
             if response.status != 200:
@@ -203,20 +207,3 @@ def _error(answer: bytes) -> str | None:
     with suppress(ValueError, LookupError, TypeError):
         return str(json.loads(answer)["error"])
     return None
-
-
-def _resolver(address: Address) -> Any:
-    """One that gives `address.ip` for its host, so that URLs, and thus TLS, keep the name."""
-    import aiohttp
-
-    class OneAddress(aiohttp.ThreadedResolver):
-        async def resolve(
-            self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
-        ) -> list[Any]:
-            # A gateway may redirect to another host.
-            if address.ip is None or host != address.host:
-                return await super().resolve(host, port, family)
-            place = {"host": address.ip, "port": port, "family": address.family}
-            return [place | {"hostname": host, "proto": 0, "flags": socket.AI_NUMERICHOST}]
-
-    return OneAddress()

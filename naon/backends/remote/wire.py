@@ -20,10 +20,6 @@ FORMAT = 1
 """Of a repository's layout and tensors."""
 LATEST_MANIFEST = 2
 """The newest format of a manifest. The first lacks `tail_share`, `languages` and some weights."""
-# Tokens in one request. A CPU is quickest on what fits its cache; a GPU needs far more.
-CPU_BATCH_TOKENS = 1536
-GPU_BATCH_TOKENS = 16384
-
 JSON_SIZE = "Inference-Header-Content-Length"
 """The HTTP header that says where a body's JSON ends and its binary tensors begin."""
 
@@ -32,6 +28,7 @@ _PART_OF_A_MODEL = re.compile(r"(.*)(_encoder|_decoder|_manifest|_text|_v\d+)")
 
 Tensors = Mapping[str, NDArray[Any]]
 MANIFEST_INPUTS: Tensors = {"format": np.array([LATEST_MANIFEST], np.int32)}
+MANIFEST_OUTPUTS = ["manifest__0", "on_cpu__1"]
 
 
 def check_name(name: str) -> None:
@@ -137,10 +134,15 @@ def _widen(rows: NDArray[np.int32], width: int) -> NDArray[np.int32]:
     return wide
 
 
-def read_manifest(outputs: Tensors, source: str) -> tuple[Export, int]:
-    """The manifest model's answer → the export, and the tokens that a request should hold."""
-    export = Export.from_bytes(outputs["manifest__0"].tobytes(), source)
-    return export, CPU_BATCH_TOKENS if outputs["on_cpu__1"][0] else GPU_BATCH_TOKENS
+def read_manifest(outputs: Tensors, source: str) -> tuple[Export, bool]:
+    """The manifest model's answer → the export, and whether it runs on a CPU."""
+    packed, on_cpu = (outputs[name] for name in MANIFEST_OUTPUTS)
+    return Export.from_bytes(packed.tobytes(), source), bool(on_cpu[0])
+
+
+def batch_tokens(on_cpu: bool) -> int:
+    """For one request. A CPU is quickest on what fits its cache; a GPU needs far more."""
+    return 1536 if on_cpu else 16384
 
 
 def requests_in_flight(export: Export) -> int:
