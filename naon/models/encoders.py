@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from naon.config import ModelConfig
 from naon.models.attention import masked
+from naon.models.quick_attention import Layout
 from naon.models.transformer import Transformer
 
 
@@ -42,6 +43,9 @@ def merge_tokens(
     documents, tokens, width = hidden.shape
     lengths = ((sentence_lengths + group - 3) // group + 2) * (sentence_lengths > 0)
     most = (tokens + sentence_lengths.size(1) * (3 * group - 3)) // group
+    if hidden.is_cpu:
+        # That bound leaves a tenth of the rows empty, but the true count would stall a GPU.
+        most = int(lengths.sum(dim=1).max())
     sentence, position = token_layout(lengths, min(tokens, (most + 7) // 8 * 8))
     own = sentence.clamp(min=0)
     size = sentence_lengths.gather(1, own)[:, :, None]
@@ -78,13 +82,13 @@ class SentenceEncoder(nn.Module):
     def forward(self, input_ids: Tensor, sentence_lengths: Tensor) -> Tensor:
         sentence, position = token_layout(sentence_lengths, input_ids.size(1))
         across = self.across(sentence_lengths)
-        whole = self.depth - self.pooled_layers
+        whole, slots = self.depth - self.pooled_layers, sentence_lengths.size(1)
         hidden = self.transformer.lower(
-            input_ids, position, sentence, across[:whole], self.local_heads
+            input_ids, position, Layout(sentence, slots), across[:whole], self.local_heads
         )
         if self.pooled_layers > 0:
             hidden, sentence, sentence_lengths = merge_tokens(hidden, sentence_lengths)
-        hidden = self.transformer.upper(hidden, sentence, across[whole:])
+        hidden = self.transformer.upper(hidden, Layout(sentence, slots), across[whole:])
         return mean_pool(hidden, sentence, sentence_lengths)
 
 

@@ -1,101 +1,107 @@
 """`sentence_attention` as it is run: the same results, in less time and linear memory."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from naon.models.attention import attend, masked, outside_bias, sentence_attention
 
 
+class Layout(NamedTuple):
+    """Where a batch's sentences lie."""
+
+    sentence: Tensor
+    """[batch, tokens]: each token's sentence, or -1 for padding."""
+    slots: int
+    """No row has more sentences. Reading that from `sentence` would stall a GPU."""
+
+
 def quick_attention(
-    query: Tensor, key: Tensor, value: Tensor, sentence: Tensor, across: Tensor
+    query: Tensor, key: Tensor, value: Tensor, layout: Layout, across: Tensor
 ) -> Tensor:
-    if query.is_cpu and query.dtype == torch.bfloat16 and not torch.is_grad_enabled():
-        attended = _bf16_attention(query, key, value, sentence, across)
+    if not query.is_cpu:
+        return fused_attention(query, key, value, layout, across)
+    if query.requires_grad or across.requires_grad:
+        return sentence_attention(query, key, value, layout.sentence, across)
+    if query.dtype == torch.bfloat16:
+        attended = _bf16_attention(query, key, value, layout, across)
         if attended is not None:
             return attended
-    cached = 1 << 15 <= query.size(1) * query.size(2) * query.size(2) <= 1 << 19
-    if cached and query.is_cpu and query.dtype == torch.float32 and not torch.is_grad_enabled():
-        return _cached_attention(query, key, value, sentence, across)
-    return _tiled_attention(query, key, value, sentence, across)
+    return _tiled_attention(query, key, value, layout, across)
 
 
-def _cached_attention(
-    query: Tensor, key: Tensor, value: Tensor, sentence: Tensor, across: Tensor
+def _with_bias_channels(
+    query: Tensor, key: Tensor, layout: Layout, across: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Queries and keys whose products include the bias, by a channel for each sentence and padding.
+
+    A key marks its own sentence's channel, and a query holds the bias in all but its own.
+    """
+    slots = torch.arange(-1, (layout.slots + 16) // 16 * 16 - 1, device=query.device)
+    member = layout.sentence[:, None, :, None] == slots
+    outside = torch.where(slots < 0, masked(), across[:, :, None, None]).to(query.dtype)
+    # The keys undo attention's scaling, since a larger mask wouldn't fit in half precision.
+    marks = (member.to(key.dtype) * key.size(3) ** 0.5).expand(-1, key.size(1), -1, -1)
+    return torch.cat([query, outside * ~member], dim=3), torch.cat([key, marks], dim=3)
+
+
+def fused_attention(
+    query: Tensor, key: Tensor, value: Tensor, layout: Layout, across: Tensor
 ) -> Tensor:
-    """A document at a time, where its logits fit a CPU's cache and are worth a few calls.
-
-    A sentence's tokens share one row of the bias, and the logits are added to copies of it.
-    """
-    slots = torch.arange(int(sentence.max()) + 1)
-    rows = (slots[:, None] != sentence[:, None, None, :]) * outside_bias(sentence, across)
-    own, scale = sentence.clamp(min=0), query.size(3) ** -0.5
-    parts = []
-    for k in range(query.size(0)):
-        logits = rows[k].index_select(1, own[k]).baddbmm_(query[k], key[k].mT, alpha=scale)
-        parts.append(torch.bmm(logits.softmax(dim=2), value[k]).transpose(0, 1))
-    return torch.stack(parts).transpose(1, 2)
-
-
-def _tile(query: Tensor) -> tuple[int, int, int]:
-    """Documents, heads and queries at a time.
-
-    All the logits of a long document would take gigabytes, and a CPU is quickest on what fits
-    its cache. The backward pass pays for each tile, so training takes larger ones.
-    """
-    _, heads, tokens, _ = query.shape
-    logits = 1 << (27 if not query.is_cpu else 22 if torch.is_grad_enabled() else 20)
-    queries = min(tokens, max(256, logits // (heads * tokens)))
-    together = max(1, logits // (queries * tokens))
-    return max(1, together // heads), together, queries
+    """For a GPU: one call with no bias, as flash attention requires."""
+    width = query.size(3)
+    query, key = _with_bias_channels(query, key, layout, across)
+    # Flash attention takes up to 256 channels, as many for values. The next best kernel takes any.
+    if query.size(3) <= 256:
+        value = F.pad(value, [0, query.size(3) - width])
+    return F.scaled_dot_product_attention(query, key, value, scale=width**-0.5)[..., :width]
 
 
 def _tiled_attention(
-    query: Tensor, key: Tensor, value: Tensor, sentence: Tensor, across: Tensor
+    query: Tensor, key: Tensor, value: Tensor, layout: Layout, across: Tensor
 ) -> Tensor:
-    # Up to this many logits, one call is quicker than several tiles, and takes 32 MiB.
-    if query.size(0) * query.size(1) * query.size(2) * query.size(2) <= 1 << 23:
-        return sentence_attention(query, key, value, sentence, across)
-    documents, heads, queries = _tile(query)
+    """For a CPU: a document at a time without its padding, in tiles whose bias fits the cache."""
+    sentence, own = layout.sentence, layout.sentence.clamp(min=0)
+    # A sentence's tokens share one row of the bias.
+    differs = torch.arange(layout.slots)[:, None] != sentence[:, None, :]
     outside = outside_bias(sentence, across).to(query.dtype)
-    # Tiles kept in a list would pin the heap between the biases, and double the memory.
-    attended = query.new_empty(query.transpose(1, 2).shape).transpose(1, 2)
-    for first in range(0, query.size(0), documents):
-        last = first + documents
-        own = sentence[first:last]
-        for start in range(0, query.size(2), queries):
-            end = start + queries
-            differs = (own[:, None, start:end, None] != own[:, None, None, :]).to(query.dtype)
-            for low in range(0, query.size(1), heads):
-                high = low + heads
-                attended[first:last, low:high, start:end] = attend(
-                    query[first:last, low:high, start:end],
-                    key[first:last, low:high],
-                    value[first:last, low:high],
-                    differs * outside[first:last, low:high],
+    ends: list[int] = ((sentence >= 0) * torch.arange(sentence.size(1))).amax(dim=1).tolist()
+    attended = query.new_zeros(query.transpose(1, 2).shape).transpose(1, 2)
+    for row, last in enumerate(ends):
+        end = last + 1
+        queries = min(end, max(256, (1 << 20) // end))
+        heads = max(1, (1 << 20) // (queries * end))
+        for low in range(0, query.size(1), heads):
+            high = low + heads
+            rows = differs[row, :, :end] * outside[row, low:high, :, :end]
+            for start in range(0, end, queries):
+                stop = min(start + queries, end)
+                attended[row, None, low:high, start:stop] = attend(
+                    query[row, None, low:high, start:stop],
+                    key[row, None, low:high, :end],
+                    value[row, None, low:high, :end],
+                    rows.index_select(1, own[row, start:stop])[None],
                 )
     return attended
 
 
 def _bf16_attention(
-    query: Tensor, key: Tensor, value: Tensor, sentence: Tensor, across: Tensor
+    query: Tensor, key: Tensor, value: Tensor, layout: Layout, across: Tensor
 ) -> Tensor | None:
-    """`sentence_attention` for bf16 on the CPU, where the fused kernel is slow.
+    """For bf16 on a CPU, where the fused kernel is slow.
 
-    The bias rides in extra channels, one for each sentence and one for padding. And bf16 has
-    fp32's range, so softmax rarely needs to subtract its maximum; None says that it did.
+    bf16 has fp32's range, so softmax rarely needs to subtract its maximum; None says that it did.
     """
-    scale = query.size(-1) ** -0.5
-    slots = torch.arange(-1, (int(sentence.max()) + 17) // 16 * 16 - 1, device=sentence.device)
-    member = (sentence[:, None, :, None] == slots).to(query.dtype)
-    outside = (torch.where(slots < 0, masked(), across[:, :, None, None]) / scale).to(query.dtype)
-    queries = torch.cat([query, (1 - member) * outside], dim=3).flatten(0, 1)
-    keys = torch.cat([key, member.expand(-1, key.size(1), -1, -1)], dim=3).flatten(0, 1).mT
+    scale = query.size(3) ** -0.5 / math.log(2)
+    queries, keys = _with_bias_channels(query, key, layout, across)
+    queries, keys = queries.flatten(0, 1), keys.flatten(0, 1).mT
     values, nothing = value.flatten(0, 1), query.new_empty([1])
     parts: list[Tensor] = []
     for asking in queries.split(max(64, (1 << 22) // (keys.size(0) * keys.size(2))), dim=1):
-        weights = torch.baddbmm(nothing, asking, keys, beta=0, alpha=scale / math.log(2)).exp2_()
+        weights = torch.baddbmm(nothing, asking, keys, beta=0, alpha=scale).exp2_()
         total = weights.sum(dim=2, keepdim=True)
         if not bool(((total > 1e-30) & (total < 1e30)).all()):
             return None

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from naon.config import TransformerConfig
 from naon.models.encoders import token_layout
+from naon.models.quick_attention import Layout
 from naon.models.transformer import Transformer
 
 
@@ -50,8 +51,8 @@ class SequenceTransformer(Transformer):
         """Word vectors, [batch, tokens, width] → token vectors. `present` is false for padding."""
         position = running_positions(words, 0, self.positions.num_embeddings)
         hidden = self.dropout(self.norm(words + self.positions(position)))
-        sentence = present.long() - 1
+        layout = Layout(present.long() - 1, 1)
         across = torch.zeros([words.size(0), self.heads], device=words.device)
         for layer in self.layers:
-            hidden = layer(hidden, sentence, across)
+            hidden = layer(hidden, layout, across)
         return hidden

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from naon.config import TransformerConfig
-from naon.models.quick_attention import local_attention, quick_attention, sentence_runs
+from naon.models.quick_attention import Layout, local_attention, quick_attention, sentence_runs
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "gelu": nn.GELU,
@@ -47,43 +47,43 @@ class Layer(nn.Module):
         self.ffn_norm = nn.LayerNorm(config.width, eps=config.norm_eps)
         self.dropout = nn.Dropout(dropout)
 
-    def _jointly(self, qkv: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
+    def _jointly(self, qkv: Tensor, layout: Layout, across: Tensor) -> Tensor:
         qkv = qkv.permute(2, 0, 3, 1, 4)
         if qkv.is_cpu and (qkv.dtype == torch.bfloat16 or qkv.requires_grad):
             # Only the fused kernels read a strided view as quickly.
             qkv = qkv.contiguous()
         query, key, value = qkv.unbind(0)
-        return quick_attention(query, key, value, sentence, across).transpose(1, 2)
+        return quick_attention(query, key, value, layout, across).transpose(1, 2)
 
     def _attended(
-        self, hidden: Tensor, sentence: Tensor, across: Tensor, runs: list[int] | None, local: int
+        self, hidden: Tensor, layout: Layout, across: Tensor, runs: list[int] | None, local: int
     ) -> Tensor:
         qkv = self.qkv(hidden).unflatten(2, [3, self.heads, -1])
         if runs is None or local == 0:
-            return self._jointly(qkv, sentence, across)
+            return self._jointly(qkv, layout, across)
         if local == self.heads:
             return local_attention(qkv, runs)
         joint, alone = qkv.split([self.heads - local, local], dim=3)
-        attended = self._jointly(joint, sentence, across[:, :-local])
+        attended = self._jointly(joint, layout, across[:, :-local])
         return torch.cat([attended, local_attention(alone, runs)], dim=2)
 
     def attend(
         self,
         hidden: Tensor,
-        sentence: Tensor,
+        layout: Layout,
         across: Tensor,
         runs: list[int] | None = None,
         local: int = 0,
     ) -> Tensor:
         """If `across` masks the last `local` heads, `runs` may give the sentences' lengths."""
-        attended = self._attended(hidden, sentence, across, runs, local).flatten(2)
+        attended = self._attended(hidden, layout, across, runs, local).flatten(2)
         return self.attention_norm(_added(self.dropout(self.out(attended)), hidden))
 
     def feed_forward(self, hidden: Tensor) -> Tensor:
         return self.ffn_norm(_added(self.dropout(self.ffn(hidden)), hidden))
 
-    def forward(self, hidden: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
-        return self.feed_forward(self.attend(hidden, sentence, across))
+    def forward(self, hidden: Tensor, layout: Layout, across: Tensor) -> Tensor:
+        return self.feed_forward(self.attend(hidden, layout, across))
 
 
 class Transformer(nn.Module):
@@ -100,31 +100,30 @@ class Transformer(nn.Module):
         self,
         input_ids: Tensor,
         position: Tensor,
-        sentence: Tensor,
+        layout: Layout,
         across: Tensor,
         local: list[int],
     ) -> Tensor:
         """Token vectors, [batch, tokens, width], after as many attentions as `across` has.
 
-        input_ids, position, sentence: [batch, tokens]. across: [layers, batch, heads].
-        See `sentence_attention` for the last two. `local` says how many of each layer's last heads
-        `across` masks.
+        input_ids, position: [batch, tokens]. across: [layers, batch, heads], each layer's as for
+        `sentence_attention`. `local` says how many of each layer's last heads `across` masks.
         """
-        runs = sentence_runs(sentence) if sum(local) > 0 else None
+        runs = sentence_runs(layout.sentence) if sum(local) > 0 else None
         hidden = self.dropout(self.norm(self.words(input_ids) + self.positions(position)))
         for depth, layer in enumerate(self.layers):
             if depth < across.size(0):
-                hidden = layer.attend(hidden, sentence, across[depth], runs, local[depth])
+                hidden = layer.attend(hidden, layout, across[depth], runs, local[depth])
             if depth < across.size(0) - 1:
                 hidden = layer.feed_forward(hidden)
         return hidden
 
-    def upper(self, hidden: Tensor, sentence: Tensor, across: Tensor) -> Tensor:
+    def upper(self, hidden: Tensor, layout: Layout, across: Tensor) -> Tensor:
         """Go on from there to the end, given the remaining layers' `across`."""
         first = len(self.layers) - across.size(0)
         for depth, layer in enumerate(self.layers):
             if depth >= first:
-                hidden = layer.attend(hidden, sentence, across[depth - first])
+                hidden = layer.attend(hidden, layout, across[depth - first])
             if depth >= first - 1:
                 hidden = layer.feed_forward(hidden)
         return hidden

@@ -1,11 +1,20 @@
 import pytest
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from naon.models.attention import sentence_attention
+from naon.models.attention import masked, sentence_attention
 from naon.models.encoders import token_layout
 from naon.models.nad import sinusoids
-from naon.models.quick_attention import local_attention, quick_attention, sentence_runs
+from naon.models.quick_attention import (
+    Layout,
+    fused_attention,
+    local_attention,
+    quick_attention,
+    sentence_runs,
+)
 from naon.models.served import log_probabilities
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def by_definition(query, key, value, sentence, across):
@@ -15,28 +24,87 @@ def by_definition(query, key, value, sentence, across):
     return logits.softmax(dim=-1) @ value.double()
 
 
+def plain(query, key, value, layout, across):
+    return sentence_attention(query, key, value, layout.sentence, across)
+
+
 @pytest.mark.parametrize(
     ("dtype", "tokens", "scale", "tolerance"),
     [
         pytest.param(torch.float32, 40, 1, 1e-5, id="fp32"),
-        pytest.param(torch.float32, 200, 1, 1e-5, id="a document at a time"),
-        pytest.param(torch.float32, 2100, 1, 1e-5, id="tiles of heads and queries"),
+        pytest.param(torch.float32, 900, 1, 1e-5, id="tiles of heads"),
         pytest.param(torch.float32, 1500, 1, 1e-5, id="tiles of queries"),
+        pytest.param(torch.float16, 40, 1, 0.005, id="fp16"),
         pytest.param(torch.bfloat16, 40, 1, 0.05, id="bf16"),
         pytest.param(torch.bfloat16, 1100, 1, 0.05, id="bf16 in several tiles"),
         pytest.param(torch.bfloat16, 40, 200, 0.05, id="bf16 logits too large to exponentiate"),
     ],
 )
-@pytest.mark.parametrize("attention", [sentence_attention, quick_attention])
+@pytest.mark.parametrize("attention", [plain, quick_attention, fused_attention])
 def test_sentence_attention_follows_its_definition(attention, dtype, tokens, scale, tolerance):
     torch.manual_seed(0)
     query, key, value = torch.randn(3, 2, 2, tokens, 8).to(dtype)
     sentence, _ = token_layout(torch.tensor([[5, tokens - 15, 10], [7, 20, 0]]), tokens)
     across = torch.tensor([[-2.0, 1.0], [0.5, -1.0]])
-    with torch.no_grad():
-        found = attention(query * scale, key, value, sentence, across)
+    found = attention(query * scale, key, value, Layout(sentence, 3), across)
     errors = (found - by_definition(query * scale, key, value, sentence, across)).abs()
     assert errors.transpose(1, 2)[sentence >= 0].max() < tolerance
+
+
+def padded_batch(n, device, dtype):
+    """Heads of the usual width, of which one stays in its sentence, and a row with padding."""
+    torch.manual_seed(0)
+    lengths = torch.tensor([[3] * n, [2] * (n - 1) + [0]])
+    sentence = token_layout(lengths, 3 * n)[0].to(device)
+    qkv = torch.randn(2, 3 * n, 3, 3, 64).to(device, dtype).requires_grad_()
+    across = torch.tensor([[-2.0, 1.0, masked()]] * 2, device=device, requires_grad=True)
+    return qkv, Layout(sentence, n), across
+
+
+@pytest.mark.parametrize("n", [2, 15, 16, 191, 192, 256])
+@pytest.mark.parametrize(
+    ("device", "dtype", "tolerance"),
+    [
+        ("cpu", torch.float32, 1e-5),
+        ("cpu", torch.float16, 0.005),
+        pytest.param("cuda", torch.float32, 1e-3, marks=needs_cuda),
+        pytest.param("cuda", torch.float16, 0.005, marks=needs_cuda),
+        pytest.param("cuda", torch.bfloat16, 0.04, marks=needs_cuda),
+    ],
+)
+def test_fused_attention_and_its_gradients_follow_the_definition(device, dtype, tolerance, n):
+    qkv, layout, across = padded_batch(n, device, dtype)
+    parts, real = qkv.permute(2, 0, 3, 1, 4), (layout.sentence >= 0)[:, None, :, None]
+    found = fused_attention(*parts, layout, across) * real
+    expected = by_definition(*parts, layout.sentence, across) * real
+    ours, true = (
+        [output, *torch.autograd.grad(output.square().sum(), [qkv, across], retain_graph=True)]
+        for output in (found.double(), expected)
+    )
+    for one, other in zip(ours, true, strict=True):
+        assert (one - other).abs().max() < tolerance * other.abs().max()
+
+
+@needs_cuda
+@pytest.mark.parametrize(
+    ("n", "kernel"),
+    [
+        (12, SDPBackend.FLASH_ATTENTION),
+        (191, SDPBackend.FLASH_ATTENTION),
+        (256, SDPBackend.EFFICIENT_ATTENTION),
+    ],
+)
+def test_a_gpu_attends_with_a_kernel_of_linear_memory(n, kernel):
+    qkv, layout, across = padded_batch(n, "cuda", torch.float16)
+    with torch.no_grad(), sdpa_kernel(kernel):
+        assert quick_attention(*qkv.permute(2, 0, 3, 1, 4), layout, across).isfinite().all()
+
+
+@pytest.mark.filterwarnings(r"ignore:.*torch\.jit")
+def test_fused_attention_is_the_same_scripted():
+    qkv, layout, across = padded_batch(5, "cpu", torch.float32)
+    inputs = (*qkv.permute(2, 0, 3, 1, 4), layout, across)
+    assert torch.equal(torch.jit.script(fused_attention)(*inputs), fused_attention(*inputs))
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 0.05)])
