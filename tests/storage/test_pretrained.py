@@ -5,6 +5,7 @@ import torch
 import transformers
 
 from naon.errors import NaonError
+from naon.models.quick_attention import Layout
 from naon.models.transformer import Transformer
 from naon.storage.pretrained import convert, load_pretrained
 from naon.training.base import starting_model
@@ -60,9 +61,9 @@ def test_our_transformer_gives_transformers_outputs(tmp_path, kind, changes, low
     pretrained = load_pretrained(str(tmp_path))
     ours = Transformer(pretrained.config).eval()
     ours.load_state_dict(pretrained.weights)
-    sentence, across = PRESENT.long() - 1, torch.zeros(2, 2, 2)
-    hidden = ours.lower(INPUT_IDS, torch.arange(9)[None], sentence, across[:lower], [0, 0])
-    found = ours.upper(hidden, sentence, across[lower:])
+    layout, across = Layout(PRESENT.long() - 1, 1), torch.zeros(2, 2, 2)
+    hidden = ours.lower(INPUT_IDS, torch.arange(9)[None], layout, across[:lower], [0, 0])
+    found = ours.upper(hidden, layout, across[lower:])
     encoder = theirs.encoder if kind == "bart" else theirs
     expected = encoder(INPUT_IDS, attention_mask=PRESENT.long()).last_hidden_state
     assert_same(found[PRESENT], expected[PRESENT])
