@@ -19,7 +19,8 @@ Unit = Annotated[options.Unit, Option(help="What text is split into.")]
 Language = Annotated[
     str | None,
     Option(
-        metavar="CODE", help="Whose rules split sentences, such as de. Default: the text's own."
+        metavar="CODE",
+        help="The text's language, such as de, instead of a guess for each document.",
     ),
 ]
 Format = Annotated[

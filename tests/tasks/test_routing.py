@@ -180,7 +180,6 @@ def test_the_real_multilingual_model_orders_and_scores_most_of_its_languages_tex
 
 
 @pytest.mark.slow
-def test_other_languages_are_ordered_with_no_model_named():
-    with Orderer.from_pretrained() as orderer:
-        orders = [result.order for result in orderer.order_many(TEXTS)]
-    assert mean(order == sorted(order) for order in orders) >= 2 / 3
+def test_with_no_model_named_those_texts_get_its_answers():
+    with Orderer.from_pretrained() as unnamed, Orderer.from_pretrained("multilingual") as named:
+        assert list(unnamed.order_many(TEXTS)) == list(named.order_many(TEXTS))
