@@ -8,11 +8,14 @@ from naon.text.masking import STARTER
 from naon.text.sentence_ends import LABEL
 from naon.text.splitting import BLANK_LINE, Span, starts_line
 
-_LABEL = re.compile(rf"\s*(?:{LABEL})\s+(?=\S)")
+_LABEL = re.compile(
+    rf"\s*(?:{LABEL}|[0-9]{{1,3}}(?:[、．]| [-–])|（[0-9]{{1,3}}）)"
+    r"(?:\s+(?=\S)|(?=[A-Z][a-z ]|[\u3040-\u9fff]))"
+)
 _NAME = re.compile(r"\w+")
 _UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
 _ROMAN = {"x" * (number // 10) + _UNITS[number % 10]: number for number in range(1, 40)}
-_INITIAL = re.compile(r"\s*[A-Z]\.\s")
+_INITIAL = re.compile(r"\s*[A-Z]\.")
 _NO_SURNAME = re.compile(rf"{STARTER}|[^A-Z]|(?:First|Second|Next|Once|While|\w{{4,}}ly)\b")
 # Fewer people in a row may well have initials that follow the alphabet.
 _NO_COINCIDENCE = 4

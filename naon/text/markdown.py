@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 from naon.options import Unit
@@ -31,15 +31,19 @@ _FRONT_MATTER = re.compile(
 )
 # A comment, template tag, environment or component, which another of the same name may close.
 _MARK = re.compile(
-    r"(?P<code>`[^`\r\n]*`)|\\[{}$%]|(?P<bare>%%|\$\$|\})|(?:<!--|\{(?=[{%])|\\(?=begin|end))"
-    r"(?=(?P<words>[^\r\n}]{0,80}))|\{|<(?=(?P<tag>/?[A-Z]\w*))"
+    r"(?P<literal>`[^`\r\n]*`|\\[{}$%])|(?P<twin>%%|\$\$)"
+    r"|(?:<!--|<%|#\+|\{(?=[{%])|\\(?=begin|end))(?=(?P<words>[^\r\n}]{1,80}))"
+    r"|\{|(?:(?=(?P<closer></|\})))?(?:\}|</?(?=(?P<tag>[A-Z]\w*)))"
 )
-_ROLE = re.compile(r"(?i)^(?:begin|start|end)|(?:begin|start|end|stop)$")
+_ROLE = re.compile(r"^(?:begin|start|end)|(?:begin|start|end|stop)$")
 _CLOSES = re.compile(r"(?i)^[\W_]*/|(?<![a-z])end|(?:end|stop)(?![a-z])")
 
 # What prose doesn't start a line with, and what it doesn't hold outside code and maths.
 _ODD_START = re.compile(r"[!#%+:;=>?@^|/\\}-]|\.[.\s]|~(?![~\d])|\[!|\*[\[\s]|\d+[.)]\s|```|~~~")
-_ODD = re.compile(r"[{}|\\^`*\t\ue000]|([%=:~$@#;<>&])\1|(?<![Cc])\+\+|<[%?]|\S {3,}\S")
+_ODD = re.compile(
+    r"[{}|\\`*\t\ue000]|(?<!\[)\^(?!\[)|\$(?!\d)|~(?![\d/])"
+    r"|([%=:@#;<>&])\1|(?<![Cc])\+\+|<[%?!]|\S {3,}\S"
+)
 _FIELD = re.compile(r"[\w-]+ ?[:=]\s")
 _HARD_BREAK = re.compile(r"(?:(?<![ \\])(?: {2,}+|\\)|(?<= )\\|<br ?/?>[ \t]*+)[\r\n]+")
 _ELEMENT = re.compile(r"(?i)<(/?)(?!(?:br|img|hr|input|wbr)\b)[a-z][^>]*(?<!/)>")
@@ -60,10 +64,11 @@ def _parser() -> "MarkdownIt":
 
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     parser.use(colon_fence.colon_fence_plugin).use(deflist.deflist_plugin)
-    parser.use(footnote.footnote_plugin, move_to_end=False, always_match_refs=True)
+    parser.use(footnote.footnote_plugin, inline=False, move_to_end=False)
     parser.use(dollarmath.dollarmath_plugin, allow_space=False, allow_digits=False)
-    # Display maths is found as a pair of marks, and an escaped character stays apart from text.
-    return parser.disable(["math_block", "text_join"])
+    # Display maths and notes are found by their marks, for these rules can take quadratic time.
+    # An escaped character stays apart from the text around it.
+    return parser.disable(["math_block", "footnote_ref", "text_join"])
 
 
 def _body_start(text: str) -> int:
@@ -134,42 +139,31 @@ def _blocks(tokens: Sequence["Token"]) -> Iterator[tuple[Sequence["Token"], int]
 
 def _regions(text: str, code: list[Span]) -> Iterator[Span]:
     """From each mark outside `code` to the one that closes it."""
-    opened: dict[str, list[int]] = defaultdict(list)
-    off: list[int] = []
-    for (_, start), (end, _) in pairwise(code):
-        for mark in _MARK.finditer(text, start, end):
-            at, words = mark.start(), mark["words"] or mark["tag"] or ""
-            if OFF.match(text, at):
-                off.append(at)
-            elif _ON.match(text, at) and off:
-                yield off[0], mark.end()
-                off.clear()
-            elif not (mark["code"] or (mark[0][0] == "\\" and not words)):
-                name, closes = _name(mark[0], words, opened)
-                if not closes:
-                    opened[name].append(at)
-                elif opened[name]:
-                    yield opened[name].pop(), mark.end()
-    if off:
-        yield off[0], len(text)
-
-
-def _name(sign: str, words: str, opened: dict[str, list[int]]) -> tuple[str, bool]:
-    """What a mark is called, and whether it closes one."""
-    if sign in ("%%", "$$"):
-        return sign, bool(opened[sign])
-    if not words:
-        return "{", sign == "}"
-    words = words.partition("-->")[0]
-    names = (_ROLE.sub("", word.lower()) for word in re.findall(r"[A-Za-z]+", words))
-    name, closes = next(filter(None, names), ""), _CLOSES.search(words) is not None
-    if sign == "<":
-        return f"<{words.lstrip('/')}", words.startswith("/")
-    if closes and not name:
-        # A bare "end" closes the latest mark of its kind.
-        own = [key for key in opened if key.startswith(f"{sign} ") and opened[key]]
-        return max(own, key=lambda key: opened[key][-1], default=""), True
-    return f"{sign} {name}", closes
+    opened: dict[tuple[str, str], list[int]] = defaultdict(list)
+    first: dict[str, int] = {}
+    off = len(text)
+    stretches = (_MARK.finditer(text, start, end) for (_, start), (end, _) in pairwise(code))
+    for mark in chain.from_iterable(stretches):
+        at, words = mark.start(), (mark["words"] or "").partition("-->")[0]
+        sign = mark[0].replace("}", "{").replace("</", "<")
+        names = (_ROLE.sub("", word) for word in re.findall("[a-z]+", words.lower()))
+        own = opened[sign, name := mark["tag"] or next(filter(None, names), "")]
+        if OFF.match(text, at):
+            off = min(off, at)
+        elif _ON.match(text, at) and off < at:
+            yield off, mark.end()
+            off = len(text)
+        elif mark["literal"]:
+            continue
+        elif not (mark["closer"] or _CLOSES.search(words) or (mark["twin"] and own)):
+            own.append(at)
+            first.setdefault(sign, at)
+        elif words and not name:
+            # A bare "end" may close any mark of its kind.
+            yield first.get(sign, at), mark.end()
+        elif own:
+            yield own.pop(), mark.end()
+    yield off, len(text)
 
 
 def _is_prose(block: Sequence["Token"], is_list: bool) -> bool:

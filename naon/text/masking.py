@@ -98,6 +98,8 @@ _RULES: list[_Rule] = [
     # In the '80s
     ("'", r"'(?<!\w')(?=\d\ds?\b(?!')|(?i:bout|cause|em|n|till?|tis|twas)\b)", _NEUTRAL),
     ("‘", r"‘(?=\d\ds?\b(?!’)|(?i:bout|cause|em|n|till?|tis|twas)\b)", _NEUTRAL),
+    # (a) It fell. Then. sentencex would end no sentence inside such an item.
+    ("(", r"\((?<!\S\()(\w{1,4})\)(?= [A-Z])", rf"{_NEUTRAL}\1{_NEUTRAL}"),
     # (Some stood.) Then
     ("(", rf"(\((?<![\w,] \()(?<!\w\()[A-Z][^()]*)[.!?]([\"”’]?\))(?= +{_CAPITAL})", r"\1\2!"),
     # He paused… Then

@@ -41,7 +41,7 @@ def split(
     if unit == "line":
         spans = (line.span() for line in _LINE.finditer(text))
     elif unit == "paragraph":
-        gaps = (gap.span() for gap in re.finditer(r"\s+", text))
+        gaps = (gap.span() for gap in re.finditer(rf"[{_BREAKS}]\s*", text))
         spans = _between(text, (start for start, end in gaps if _is_break(text, start, end)))
     else:
         spans = _between(text, _sentence_cuts(text, language or guess_language(text) or "en"))

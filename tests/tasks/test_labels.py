@@ -62,6 +62,11 @@ def test_an_exams_letters_go_with_their_sentences_and_its_options_can_be_weighed
     assert result.text == "\n".join(labelled("Q. S. P. R.", STORY))
 
 
+@pytest.mark.parametrize("form", ["{}.", "({})", "{} - ", "{}.\t", "[{}] "])
+def test_labels_are_found_as_people_type_them(form):
+    assert shown("\n".join(form.format(k) + one for k, one in enumerate(JUMBLE, 1))) == JUMBLE
+
+
 def test_an_item_of_several_sentences_moves_whole(orderer):
     result = orderer.order(f"1. {STORY[2]} {STORY[3]}\n2. {STORY[0]}\n3. {STORY[1]}")
     assert result.text == f"1. {STORY[0]}\n2. {STORY[1]}\n3. {STORY[2]} {STORY[3]}"
