@@ -14,6 +14,13 @@ def command(
     min_confidence: Annotated[
         float, Option(metavar="X", help="How sure a move must be, from above 0 to 1.")
     ] = MIN_CONFIDENCE,
+    check: Annotated[
+        bool, Option("--check", help="Change nothing; list the moves, and exit with 4 if any.")
+    ] = False,
+    diff: Annotated[bool, Option("--diff", help="Print the moves as a unified diff.")] = False,
+    in_place: Annotated[
+        bool, Option("--in-place", help="Rewrite the text files in which something moves.")
+    ] = False,
     to: options.To = None,
     language: options.Language = None,
 ) -> None:
@@ -21,7 +28,15 @@ def command(
 
     A sentence or a short block moves only if it is very likely out of place. All else stays as it
     is, layout included. A document may be of any length.
+
+    With --check, --diff or --in-place, a folder means its Markdown files.
     """
     from naon.tasks.repair import RepairTask
 
-    run(job_for(context, RepairTask(language=language, min_confidence=min_confidence), to=to))
+    job = job_for(context, RepairTask(language=language, min_confidence=min_confidence), to=to)
+    if check or diff or in_place:
+        from naon_cli.mending import mend
+
+        mend(job, check, diff, in_place)
+    else:
+        run(job)
