@@ -1,6 +1,6 @@
 """`naon order`, which is also `naon-order`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Option
 
@@ -8,6 +8,9 @@ from naon.jobs.job import OwnField
 from naon.options import MAX_SENTENCES
 from naon_cli import options
 from naon_cli.running import job_for, run
+
+if TYPE_CHECKING:
+    from naon.jobs.annotating import Outcome
 
 
 def command(
@@ -55,4 +58,11 @@ def command(
     )
     named = {"pins": pins, "chains": chains, "candidates": candidates}
     own_fields = [OwnField(name, path, f"--{name}") for name, path in named.items()]
-    run(job_for(context, task, to=to, own_fields=own_fields))
+    run(job_for(context, task, to=to, own_fields=own_fields, hint=_stitch_is_likelier))
+
+
+def _stitch_is_likelier(outcome: "Outcome", _: bool) -> str | None:
+    from naon.text.splitting import begin_mid_sentence
+
+    hint = "some pieces begin in mid-sentence; `naon stitch` orders and rejoins such text"
+    return hint if begin_mid_sentence(outcome.added.get("sentences", ())) else None

@@ -4,7 +4,7 @@ Every step yields only offsets to cut at, so no step can lose or change a charac
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
 
 from naon.options import Unit
@@ -46,6 +46,15 @@ def split(
     else:
         spans = _between(text, _sentence_cuts(text, language or guess_language(text) or "en"))
     return list(islice(spans, None if limit is None else limit + 1))
+
+
+def begin_mid_sentence(pieces: Sequence[str]) -> bool:
+    """Whether many of these are cut from prose at any point, as a PDF's lines and blocks are."""
+    many = max(1, len(pieces) / 3)
+    if sum(piece[:1].islower() for piece in pieces) < many:
+        return False
+    unstopped = sum(not is_stopped(piece) for piece in pieces)
+    return unstopped >= many and any(re.search(r"\w[.!?] ", f"{piece} ") for piece in pieces)
 
 
 def line_start(text: str, at: int) -> int:

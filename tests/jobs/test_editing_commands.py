@@ -223,3 +223,16 @@ def test_text_output_warns_of_a_foreign_document_among_others(naon):
     assert hint not in naon("order in.jsonl --to text --model fast").stderr
     write(english, {"text": german}, english)
     assert hint in naon("order in.jsonl --to text --model fast").stderr
+
+
+@pytest.mark.parametrize(
+    ("pieces", "hinted"),
+    [
+        (["Ann baked a", "pie. Bob said that it was un-", "likely to last."], True),
+        (["ann baked a pie .", "bob ate it ."], False),
+        (["two eggs", "a cup of flour"], False),
+    ],
+)
+def test_order_points_to_stitch_for_pieces_that_begin_in_mid_sentence(naon, pieces, hinted):
+    write({"sentences": pieces})
+    assert ("`naon stitch`" in naon("order in.jsonl").stderr) == hinted

@@ -176,3 +176,10 @@ def test_pre_commit_runs_the_hooks(tiny_model, tmp_path):
     assert (page.read_text(), data.read_text()) == (PAGE.format(RIGHT), WRONG)
     git("add", ".", cwd="book")
     assert hook("naon-repair").returncode == 0
+
+
+@pytest.mark.parametrize("command", [REPAIR, "order"])
+def test_the_markers_hold_across_the_paragraphs_of_a_text_file(naon, command):
+    held = f"<!-- naon: off -->\n\n{WRONG}\n\n{WRONG}\n\n<!-- naon: on -->\n\n"
+    save("a.txt", held + WRONG)
+    assert naon(f"{command} a.txt --to text").out == held + RIGHT
