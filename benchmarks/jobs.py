@@ -1,14 +1,13 @@
 """Timing NAON itself: the whole job, the client alone, one document, and a new process."""
 
+import gc
 import os
 import statistics
 import subprocess
 import sys
 import time
-import zlib
 from collections import defaultdict
 from concurrent.futures import Future
-from random import Random
 
 import numpy as np
 from workloads import Workload
@@ -38,42 +37,43 @@ class _Kept:
         pass
 
 
-class _Replayed(_Kept):
-    """Costs nothing the second time. Matching's time depends on the scores, so they are real:
-    the model reads some documents of each length, and the others get those documents' scores.
+class Replayed:
+    """A back end that costs next to nothing, and pickles. Matching's time depends on the scores,
+    so they are real: the model reads some documents of each length, and the others get theirs.
     """
 
-    SAMPLES = 24
+    SAMPLES, hardware = 24, "a replay"
 
-    def __init__(self, engine: Engine) -> None:
-        super().__init__(engine)
-        self._samples: dict[int, list[np.ndarray]] = defaultdict(list)
-        self._answers: dict[int, Future[np.ndarray]] = {}
-        self._random = Random(0)
+    def __init__(self, engine: Engine, workload: Workload) -> None:
+        with engine.open() as pipeline:
+            self.manifest, self.batch_tokens = pipeline.manifest, pipeline.backend.batch_tokens
+            self._backend, self._samples = pipeline.backend, defaultdict(list)
+            WholeJob(self).seconds(workload)
+        del self._backend
 
     def submit(self, batch: Batch) -> Future[np.ndarray]:
-        key = zlib.crc32(batch.sentence_lengths, zlib.crc32(batch.input_ids))
-        if key not in self._answers:
-            self._answers[key] = Future()
-            self._answers[key].set_result(self._dealt(batch))
-        return self._answers[key]
-
-    def _dealt(self, batch: Batch) -> np.ndarray:
         slots = batch.sentence_lengths.shape[1]
         scores = np.zeros((len(batch), 4, slots, slots), np.float32)
-        for row, n in enumerate((batch.sentence_lengths > 0).sum(axis=1)):
-            if len(samples := self._samples[n]) < self.SAMPLES:
+        for row, lengths in enumerate(batch.sentence_lengths.tolist()):
+            samples = self._samples[n := slots - lengths.count(0)]
+            if len(samples) < self.SAMPLES and hasattr(self, "_backend"):
                 alone = Batch(batch.input_ids[row, None], batch.sentence_lengths[row, None, :n])
-                samples.append(super().submit(alone).result()[0])
-            scores[row, :, :n, :n] = self._random.choice(samples)
-        return scores
+                samples.append(self._backend.submit(alone).result()[0, :, :n, :n])
+            scores[row, :, :n, :n] = samples[sum(lengths) % len(samples)]
+        answer = Future()
+        answer.set_result(scores)
+        return answer
+
+    def close(self) -> None:
+        pass
 
 
 class WholeJob:
     """Read, split, tokenize, run the model, match and write, as the commands do."""
 
-    def __init__(self, engine: Engine, replayed: bool = False) -> None:
-        self._backend = (_Replayed if replayed else _Kept)(engine)
+    def __init__(self, model: Engine | Replayed, clients: int = 1) -> None:
+        self._backend = _Kept(model) if isinstance(model, Engine) else model
+        self._clients = clients
         self.cpu_seconds = 0.0
         """What this process spent on the last run."""
 
@@ -85,7 +85,10 @@ class WholeJob:
             Engine(backend=self._backend),
             output=output,
             overwrite=True,
+            clients=self._clients,
         )
+        # As the commands do.
+        gc.set_threshold(50_000)
         meter, before = Meter(), time.process_time()
         tally = run_job(job, meter)
         self.cpu_seconds = time.process_time() - before

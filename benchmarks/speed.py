@@ -17,7 +17,7 @@ from peers import Embedder, int8_limit, onnx_int8, transformers_fp32
 from tables import table
 from texts import corpora_folder
 from turns import medians
-from workloads import WORKLOADS, Workload
+from workloads import WORKLOADS
 
 from jobs import WholeJob, new_process
 from naon.backends.local.cores import usable_cores
@@ -76,26 +76,6 @@ def race(model: str, chosen: argparse.Namespace, folder: Path, stack: ExitStack)
     table(f"`{model}` beside {base}", header, rows)
 
 
-def client_rows(workload: Workload, chosen: argparse.Namespace, peer: Embedder) -> list[str]:
-    job = WholeJob(Engine("fast", chosen.device), replayed=True)
-    job.seconds(workload)
-    times = []
-    for _ in range(chosen.repeats):
-        job.seconds(workload)
-        times.append(job.cpu_seconds)
-    taken = statistics.median(times)
-    tokens = sum(map(len, peer.tokens([s for document in workload.documents for s in document])))
-    return [workload.name, f"{len(workload.documents) / taken:,.0f}", f"{tokens / taken:,.0f}"]
-
-
-def client_alone(chosen: argparse.Namespace, folder: Path) -> None:
-    counter = Embedder(None, BASES["fast"], 96, 1, 1)
-    count = chosen.client_documents
-    workloads = (WORKLOADS[name](chosen.corpora, count, folder) for name in chosen.only)
-    rows = [client_rows(workload, chosen, counter) for workload in workloads]
-    table("The client alone", ["Input", "Documents a CPU second", "Tokens a CPU second"], rows)
-
-
 def new_processes(chosen: argparse.Namespace, folder: Path) -> None:
     file = str(WORKLOADS["abstracts"](chosen.corpora, 30, folder).file)
     commands = {"naon --help": ["--help"]}
@@ -120,7 +100,6 @@ def main() -> None:
     parser.add_argument("--models", nargs="*", default=["fast", "default"])
     parser.add_argument("--only", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
     parser.add_argument("--documents", type=int, default=210, help="abstracts for fast")
-    parser.add_argument("--client-documents", type=int, default=7000, help="for the client alone")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peer-batch", type=int, help="sentences in a peer's batch")
     parser.add_argument("--triton", action=argparse.BooleanOptionalAction, default=True)
@@ -130,7 +109,6 @@ def main() -> None:
         for model in chosen.models:
             with ExitStack() as stack:
                 race(model, chosen, Path(scratch), stack)
-        client_alone(chosen, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Documents of similar length → padded batches, under a token budget."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +36,9 @@ def pad(documents: Sequence[Tokens], multiple: int = 8) -> Batch:
     input_ids = np.zeros((len(documents), tokens), np.int32)
     lengths = np.zeros((len(documents), sentences), np.int32)
     for row, document in enumerate(documents):
-        ids = list(chain.from_iterable(document.sentences))
+        ids = array("i")
+        for sentence in document.sentences:
+            ids.extend(sentence)
         input_ids[row, : len(ids)] = ids
         lengths[row, : len(document.sentences)] = list(map(len, document.sentences))
     return Batch(input_ids, lengths)

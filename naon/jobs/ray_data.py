@@ -120,7 +120,7 @@ def actor_needs(job: Job, resources: dict[str, float]) -> tuple[Job, dict[str, f
     needs = {"CPU": 1.0}
     if engine.server is None and (engine.device.startswith("cuda") if engine.device else gpus >= 1):
         # Ray fills one GPU before the next, so more clients than cores would leave some idle.
-        room = int(resources.get("CPU", 0) // max(gpus, 1))
+        room = int(resources.get("CPU", 0) // gpus) if gpus else _CLIENTS_A_GPU
         clients = job.clients or max(1, min(_CLIENTS_A_GPU, room))
         # Ray counts in ten-thousandths.
         engine, needs["GPU"] = replace(engine, device="cuda"), 10_000 // clients / 10_000

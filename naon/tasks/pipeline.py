@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Self
+from typing import Any, Generic, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +32,7 @@ MAX_ROUND_BYTES = 8 << 20
 _REQUEST_CHARACTERS = 200
 
 
-@dataclass(frozen=True, slots=True)
-class _Request(Generic[Tag]):
+class _Request(NamedTuple, Generic[Tag]):
     """One pass through the model, or with no sentences, a place held in the stream."""
 
     document: Document[Tag]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -118,11 +118,12 @@ class Task(ABC, Generic[Part, Result]):
     ) -> Document[Tag]:
         """`own` is what the document brings besides its sentences, such as its pins."""
         try:
-            found = read_content(content, tag, self.unit, self.limit, self.language, markdown)
-            found = self.complete(found, own)
+            found = read_content(
+                content, tag, self.unit, self.limit, self.language, markdown, tag_bytes
+            )
+            return self.complete(found, own)
         except DocumentError as error:
-            found = Document([], tag, error=error.with_traceback(None))
-        return replace(found, tag_bytes=tag_bytes) if tag_bytes else found
+            return Document([], tag, tag_bytes, error=error.with_traceback(None))
 
     def complete(self, document: Document[Tag], own: dict[str, object]) -> Document[Tag]:
         """The document with what it brings of its own. May raise `DocumentError`."""

@@ -114,6 +114,7 @@ def read_content(
     limit: int | None = None,
     language: str | None = None,
     markdown: bool = False,
+    tag_bytes: int = 0,
 ) -> Document[_Tag]:
     """Raises `DocumentError` for anything but text or a list of strings.
 
@@ -123,9 +124,11 @@ def read_content(
         cut = partial(split, unit=unit, limit=limit, language=language)
         read = split_markdown(content, unit, cut) if markdown or OFF.search(content) else None
         spans = read.spans if read else cut(content)
-        found = Document([content[a:b] for a, b in spans], tag, 0, content, spans, read, unit)
+        found = Document(
+            [content[a:b] for a, b in spans], tag, tag_bytes, content, spans, read, unit
+        )
     elif is_list(content):
-        found = Document(list(content), tag)
+        found = Document(list(content), tag, tag_bytes)
     else:
         raise DocumentError(f"a document is a string or a list of strings, not {kind_of(content)}")
     if limit is not None and any(part.end - part.start > limit for part in found.parts):

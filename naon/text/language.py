@@ -1,10 +1,11 @@
 """Which language a text is in, and whether its script puts spaces between sentences."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache
 from heapq import nlargest
 from importlib.util import find_spec
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ _MIN_BYTES = 24
 # It may be English with this share in English sentences, or one of these words in 100 bytes.
 _ENGLISH_SHARE = 0.25
 _ENGLISH_WORDS = {"the", "and", "with", "that", "from"}
+_SPACED_WORDS = (b" the ", b" and ", b" that ", b" with ", b" this ", b" from ", b" which ")
 # The detector takes some short texts in the standard language for these.
 _VARIETIES = {"wuu": "zh", "yue": "zh", "arz": "ar"}
 _OPENING = "\"'“‘«„([¿¡*"
@@ -76,11 +78,16 @@ def guess_language(text: str) -> str | None:
     return language if chance > _SURE else None
 
 
-def language_of(sentences: Iterable[str]) -> str | None:
+def language_of(sentences: Sequence[str]) -> str | None:
     """A guess that is safe to turn a document away by, or None for one that may be English.
 
     It reads the longest sentences, so their order makes no difference.
     """
+    # Most text is plainly English, which this finds in a tenth of the detector's time.
+    whole = "\n".join(sentences).encode(errors="replace")
+    enough = max(len(whole), 2 * _SAMPLE_CHARACTERS) / 100
+    if any(count >= enough for count in accumulate(map(whole.count, _SPACED_WORDS))):
+        return "en"
     longest = nlargest(_SAMPLE_SENTENCES, sentences, key=lambda text: (len(text), text))
     sample = [sentence[:_SAMPLE_CHARACTERS] for sentence in longest]
     start = " ".join(sample)[:_SAMPLE_CHARACTERS]

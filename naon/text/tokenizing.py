@@ -1,25 +1,26 @@
 """Sentences → token ids, within a model's limits."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
 
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
 # No tokenizer averages this many characters a token, so a cut here spares work and no tokens.
 CHARACTERS_PER_TOKEN = 16
-# In characters: about 100,000 words, in 20 MiB.
-_MAX_KNOWN_SIZE = 800_000
+# They take about 25 MiB, unless they are very long.
+_MAX_KNOWN_WORDS, _LONGEST_KNOWN = 150_000, 40
+_RUN_OR_MARK = re.compile(r"[a-zA-Z0-9]+|.")
 _PROBE = "Ann's pie (1.5 kg) wasn't bad , she said: “try it”."
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff\ufeff\u200b]")
 
 
-@dataclass(frozen=True)
-class Tokens:
+class Tokens(NamedTuple):
     """One document as the model reads it."""
 
-    sentences: list[list[int]]
+    sentences: Sequence[Sequence[int]]
     truncated: list[int]
     """The indices of the sentences that were cut."""
 
@@ -49,6 +50,33 @@ def sentence_cap(lengths: Sequence[int], budget: int) -> int:
     return ascending[-1]
 
 
+class _Words(dict[str, bytes]):
+    """Each word's ids, as the bytes of an `array`, which join far quicker than lists do."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer, self._model = tokenizer, tokenizer.model
+        # All that BERT's steps do to ASCII is to lower its case, and to part it at each mark.
+        self._like_bert = (
+            isinstance(tokenizer.normalizer, normalizers.BertNormalizer)
+            and tokenizer.normalizer.lowercase
+            and isinstance(tokenizer.pre_tokenizer, pre_tokenizers.BertPreTokenizer)
+            and all(token.special for token in tokenizer.get_added_tokens_decoder().values())
+        )
+
+    def __missing__(self, word: str) -> bytes:
+        if not (self._like_bert and word.isascii() and word.isprintable()):
+            ids = array("i", self._tokenizer.encode(word, add_special_tokens=False).ids).tobytes()
+        elif word.isalnum() or len(word) == 1:
+            ids = array("i", [token.id for token in self._model.tokenize(word.lower())]).tobytes()
+        else:
+            ids = b"".join(map(self.__getitem__, _RUN_OR_MARK.findall(word)))
+        if len(self) > _MAX_KNOWN_WORDS:
+            self.clear()
+        if len(word) <= _LONGEST_KNOWN:
+            self[word] = ids
+        return ids
+
+
 class SentenceTokenizer:
     """Gives each sentence its own start and end tokens, and cuts the longest ones first."""
 
@@ -70,22 +98,25 @@ class SentenceTokenizer:
         self._tail_share = tail_share
         whole = self._tokenizer.encode(_PROBE)
         inside = [place for place, sequence in enumerate(whole.sequence_ids) if sequence == 0]
-        self._start, self._end = whole.ids[: inside[0]], whole.ids[inside[-1] + 1 :]
-        self._known: dict[str, tuple[int, ...]] = {}
-        self._known_size = 0
+        ends = whole.ids[: inside[0]], whole.ids[inside[-1] + 1 :]
+        self._start, self._end = (array("i", ids).tobytes() for ids in ends)
+        self._word = _Words(self._tokenizer).__getitem__
         # Most tokenizers treat each word alone, so words can be looked up, several times quicker.
-        self._by_word = self._join([_PROBE.split()]) == [whole.ids]
+        self._by_word = self._looked_up(_PROBE).tolist() == whole.ids
 
     def encode(self, documents: Sequence[Sequence[str]]) -> list[Tokens]:
         """Tokenize documents of normalised sentences, all in one call."""
         limit = self._max_sentence_tokens * CHARACTERS_PER_TOKEN
-        texts = [self._clip(sentence, limit) for document in documents for sentence in document]
-        ids = iter(self._join([text.split() if self._by_word else [text] for text in texts]))
-        whole = 2 * limit if self._tail_share else limit
-        return [
-            self._cut(list(islice(ids, len(document))), [len(s) > whole for s in document])
+        texts = [
+            self._clip(sentence, limit) if len(sentence) > limit else sentence
             for document in documents
+            for sentence in document
         ]
+        ids: Iterator[array[int]] = map(self._looked_up, texts)
+        if not self._by_word:
+            ids = (array("i", found.ids) for found in self._tokenizer.encode_batch_fast(texts))
+        whole = 2 * limit if self._tail_share else limit
+        return [self._cut(list(islice(ids, len(own))), own, whole) for own in documents]
 
     def _clip(self, sentence: str, limit: int) -> str:
         """`limit` characters from each end that is read."""
@@ -93,22 +124,11 @@ class SentenceTokenizer:
             return sentence[:limit]
         return f"{sentence[:limit]} {sentence[-limit:]}" if len(sentence) > 2 * limit else sentence
 
-    def _join(self, sentences: list[list[str]]) -> list[list[int]]:
-        """Each sentence's ids, from those of its pieces."""
-        if self._known_size > _MAX_KNOWN_SIZE:
-            # Replaced and not cleared, since another thread may be reading it.
-            self._known, self._known_size = {}, 0
-        known = self._known
-        new = list(set(chain.from_iterable(sentences)).difference(known))
-        encodings = self._tokenizer.encode_batch_fast(new, add_special_tokens=False)
-        known.update({piece: tuple(found.ids) for piece, found in zip(new, encodings, strict=True)})
-        self._known_size += sum(map(len, new))
-        return [
-            [*self._start, *chain.from_iterable(map(known.__getitem__, pieces)), *self._end]
-            for pieces in sentences
-        ]
+    def _looked_up(self, text: str) -> "array[int]":
+        return array("i", self._start + b"".join(map(self._word, text.split())) + self._end)
 
-    def _cut(self, sentences: list[list[int]], clipped: list[bool]) -> Tokens:
+    def _cut(self, sentences: "list[array[int]]", texts: Sequence[str], whole: int) -> Tokens:
+        """`whole` is the most characters that were read of a text."""
         cap = self._max_sentence_tokens
         if len(sentences) * cap > self._max_document_tokens:
             lengths = [min(len(ids), cap) for ids in sentences]
@@ -118,4 +138,5 @@ class SentenceTokenizer:
         cut = [
             ids[: cap - tail] + ids[-tail:] if len(ids) > cap else ids or [0] for ids in sentences
         ]
-        return Tokens(cut, [i for i, ids in enumerate(sentences) if clipped[i] or len(ids) > cap])
+        long = [i for i, ids in enumerate(sentences) if len(ids) > cap or len(texts[i]) > whole]
+        return Tokens(cut, long)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from naon import NaonError, Orderer
+from naon.backends.protocol import BatchError
 from outputs import load
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -78,3 +80,51 @@ def test_the_manuals_examples_run_as_they_are_printed(tmp_path, monkeypatch):
         exec(code, names)
     assert [doc["text"] for doc in load("kept/00000.jsonl.gz")] == [story]
     assert [score > 0.5 for score in names["scored"]["order_score"]] == [True, False]
+
+
+def test_the_datatrove_step_drops_foreign_text_only_as_unscored(tiny_model):
+    from datatrove.data import Document
+
+    from naon.datatrove import OrderFilter
+
+    german = Document("Er kam aber viel zu spät. Anna hat einen Kuchen für ihn gebacken.", "de")
+    assert OrderFilter(1, str(tiny_model)).filter(german) is True
+    assert math.isnan(german.metadata["order_score"]) and german.metadata["order_foreign"]
+    strict = OrderFilter(1, str(tiny_model), drop_unscored=True)
+    assert strict.filter(german) == (False, "unscored")
+
+
+def test_the_datatrove_step_raises_when_its_device_is_broken(tiny_model, monkeypatch):
+    from datatrove.data import Document
+
+    from naon.datatrove import OrderFilter
+
+    def broken(*_):
+        raise BatchError("CUDA error: no kernel image is available")
+
+    monkeypatch.setattr("naon.backends.local.backend.LocalBackend._run", broken)
+    with pytest.raises(NaonError, match="no kernel image"):
+        list(OrderFilter(model=str(tiny_model)).run([Document(TEXTS["good"], "good")]))
+
+
+@pytest.mark.parametrize(
+    ("gpus", "device", "taken"),
+    [
+        (3, None, ["cuda:0", "cuda:1", "cuda:2", "cuda:0"]),
+        (3, "cpu", ["cpu"] * 4),
+        (0, None, [None] * 4),
+    ],
+)
+def test_datatroves_tasks_take_the_gpus_in_turn(orderer, monkeypatch, gpus, device, taken):
+    from datatrove.data import Document
+
+    from naon.datatrove import OrderFilter
+
+    asked = []
+    monkeypatch.setattr("torch.cuda.device_count", lambda: gpus)
+    monkeypatch.setattr(
+        Orderer, "from_pretrained", lambda *_, device, workers: asked.append(device) or orderer
+    )
+    for rank in range(4):
+        list(OrderFilter(device=device)([Document(TEXTS["good"], "good")], rank, 4))
+    assert asked == taken

@@ -116,3 +116,10 @@ def test_in_a_browser_the_report_counts_rightly_and_shows_text_as_text(naon, pag
     assert (weak(0), weak(2)) == ([], [STORY[1], STORY[0]])
     page.get_by_role("link").last.click()
     assert STORY[0] in page.locator(":target").inner_text()
+
+
+def test_foreign_text_has_no_score_and_goes_only_with_drop_unscored(naon):
+    write(["Er kam aber viel zu spät.", "Anna hat einen Kuchen für ihren Bruder gebacken."])
+    kept = naon("score in.jsonl --min-score 1")
+    assert (kept.status, kept.records[0]["naon"]["score"]) == (0, None)
+    assert naon("score in.jsonl --min-score 0 --drop-unscored").records == []

@@ -1,8 +1,9 @@
 import json
+import string
 from functools import cache
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
@@ -67,17 +68,24 @@ def packaged_tokenizers(name):
 
 
 @pytest.mark.parametrize("name", ["default", "fast"])
-@given(st.text(st.characters() | st.sampled_from(" 's.,(é9")).map(normalise))
+@given(
+    (
+        st.text(st.characters() | st.sampled_from(" 's.,(é9"))
+        | st.text(string.printable + "aeinst" * 9)
+    ).map(normalise)
+)
+@example(f"[SEP] x_Y ##ing {string.punctuation} {'ab' * 60}.c A1b-2C")
 def test_looking_words_up_gives_what_the_tokenizer_gives_a_whole_sentence(name, sentence):
     ours, whole = packaged_tokenizers(name)
-    assert ours.encode([[sentence]])[0].sentences == [whole.encode(sentence).ids]
+    assert list(map(list, ours.encode([[sentence]])[0].sentences)) == [whole.encode(sentence).ids]
 
 
 def test_a_tokenizer_that_reads_across_spaces_gets_whole_sentences():
     spec = json.loads((locate_model("default") / "tokenizer.json").read_bytes())
     spec["pre_tokenizer"]["add_prefix_space"] = False
     (tokens,) = SentenceTokenizer(json.dumps(spec), 96, 8192).encode([["Ann baked a pie."]])
-    assert tokens.sentences == [Tokenizer.from_str(json.dumps(spec)).encode("Ann baked a pie.").ids]
+    whole = Tokenizer.from_str(json.dumps(spec)).encode("Ann baked a pie.")
+    assert list(tokens.sentences[0]) == whole.ids
 
 
 @pytest.mark.parametrize("middle", [10, 10**5])
