@@ -34,8 +34,9 @@ class TooLongError(DocumentError):
         )
         self.limit = limit
 
-    def __reduce__(self) -> tuple[type, tuple[int]]:
-        return type(self), (self.limit,)
+    def __reduce__(self) -> tuple[type, tuple[int], dict[str, object]]:
+        # The message stays as it was worded where it arose.
+        return type(self), (self.limit,), {"args": self.args}
 
 
 _in_command = ContextVar("in_command", default=False)

@@ -37,7 +37,7 @@ class ScoreReport:
             "length": len(given),
             "start": start,
             "sentences": list(map(_clipped, given[shown])),
-            "transitions": [None, *(result.transitions or ())][shown],
+            "transitions": [None, *(result.transitions or [None] * len(given))][shown],
             "outlier": result.outlier,
             "foreign": result.foreign,
         }

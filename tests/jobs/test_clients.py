@@ -1,6 +1,7 @@
 """`--clients`: real processes, each with the tiny model."""
 
 import os
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -33,17 +34,14 @@ def test_several_clients_write_what_one_writes(naon, corpus, tiny_model):
 @pytest.mark.slow
 @pytest.mark.parametrize("victim", ["the command", "a client"])
 def test_a_killed_job_leaves_no_client_behind_and_resumes(naon, spawn, corpus, victim):
-    import psutil
-
     corpus(count=10_000)
     process = spawn("order in.jsonl -o out.jsonl --clients 2", stdout=subprocess.DEVNULL)
     while not (Path("out.jsonl").exists() and os.path.getsize("out.jsonl")):
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.01)
-    children = psutil.Process(process.pid).children()
-    clients = [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+    clients = subprocess.check_output(["pgrep", "-P", str(process.pid), "-f", "spawn_main"]).split()
     assert len(clients) == 2
-    (clients[0] if victim == "a client" else process).kill()
+    os.kill(int(clients[0]) if victim == "a client" else process.pid, signal.SIGKILL)
     # It ends only when every process that shares standard error has.
     errors = process.communicate(timeout=120)[1].decode()
     assert victim == "the command" or (process.returncode, "a client died" in errors) == (1, True)
