@@ -2,80 +2,95 @@
 
     python benchmarks/scoring.py CORPORA [--model fast] [--only crawl summeval]
 
-`crawl` and `summeval` are each halved, by page or article. `--split val` takes the half that
-choices are made on, and `test` the other.
+Make choices with `--split val`, which takes one half of SummEval's articles and the validation
+text of the open corpora. `crawl` has no such half: it is only for measuring.
 """
 
 import argparse
 import json
 import lzma
 import tempfile
-from collections.abc import Callable
 from itertools import chain
 from pathlib import Path
+from random import Random
 from typing import Any
 
-import numpy as np
 from tables import table
-from texts import corpora_folder, documents, openings
+from texts import corpora_folder, documents
 
-from naon import Orderer
 from naon.engine import Engine
 from naon.evaluation.job import Evaluation, evaluate_score
 from naon.evaluation.scoring import score_table
+from naon.text.damage import Draft, shuffled
+from naon.text.splitting import split
 
 Record = dict[str, Any]
+PAGE_SENTENCES = 8
+LONG = (
+    "web_digitalgov", "web_engineering", "long_blog_18f", "long_wikipedia_core",
+    "long_memoir_fiction",
+)  # fmt: skip
 
 
-def show(title: str, chosen: argparse.Namespace, file: Path, limit: int | None = None) -> None:
-    found = evaluate_score(Evaluation(str(file), Engine(chosen.model), task="score", limit=limit))
+def measured(chosen: argparse.Namespace, records: list[Record], limit: int | None = None) -> Record:
+    with tempfile.TemporaryDirectory() as scratch:
+        (file := Path(scratch, "in.jsonl")).write_text("\n".join(map(json.dumps, records)))
+        return evaluate_score(
+            Evaluation(str(file), Engine(chosen.model), task="score", limit=limit)
+        )
+
+
+def show(title: str, found: Record) -> None:
     ((header, *rows),) = score_table(found).values()
     table(title, header, rows)
 
 
-def show_records(title: str, chosen: argparse.Namespace, records: list[Record]) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        (file := Path(scratch, "in.jsonl")).write_text("\n".join(map(json.dumps, records)))
-        show(title, chosen, file)
-
-
-def show_half(name: str, chosen: argparse.Namespace, source: Callable[[Record], str]) -> None:
-    with lzma.open(chosen.corpora / "benchmarks" / name / "val.jsonl.xz") as file:
-        records = list(map(json.loads, file))
-    half = set(sorted(set(map(source, records)))[chosen.split == "test" :: 2])
-    show_records(name, chosen, [record for record in records if source(record) in half])
+def read(chosen: argparse.Namespace, name: str, split: str) -> list[Record]:
+    with lzma.open(chosen.corpora / name / f"{split}.jsonl.xz") as file:
+        return list(map(json.loads, file))
 
 
 def crawl(chosen: argparse.Namespace) -> None:
-    show_half("crawl", chosen, lambda record: record["id"].rpartition("-")[0])
+    rng, pages = Random(0), []
+    for record in read(chosen, "benchmarks/crawl", "val"):
+        sentences = [record["text"][start:end] for start, end in split(record["text"])]
+        pages.append({"sentences": sentences, "kind": record["kind"]})
+        if record["kind"] == "article":
+            drafts = (shuffled(Draft.of(sentences), rng) for _ in range(3))
+            pages += [{"sentences": draft.sentences, "kind": "shuffled"} for draft in drafts]
+    long = [page for page in pages if len(page["sentences"]) >= PAGE_SENTENCES]
+    show(f"Web pages of {PAGE_SENTENCES} sentences or more", measured(chosen, long))
+    show("All web pages", measured(chosen, pages))
 
 
 def summeval(chosen: argparse.Namespace) -> None:
-    show_half("summeval", chosen, lambda record: record["group"])
+    records = read(chosen, "benchmarks/summeval", "val")
+    half = sorted({record["group"] for record in records})[chosen.split == "test" :: 2]
+    show("SummEval", measured(chosen, [record for record in records if record["group"] in half]))
 
 
 def paragraphs(chosen: argparse.Namespace) -> None:
-    file = chosen.corpora / f"open/wikipedia/{chosen.split}.jsonl.xz"
-    show("Wikipedia's paragraphs", chosen, file, limit=250)
+    records = read(chosen, "open/wikipedia", chosen.split)
+    show("Wikipedia's paragraphs", measured(chosen, records, limit=250))
+
+
+def long_texts(chosen: argparse.Namespace, sentences: int, each: int) -> list[list[str]]:
+    found = (documents(chosen.corpora, f"open/{name}", chosen.split) for name in LONG)
+    return list(chain(*([d for d in texts if len(d) >= sentences][:each] for texts in found)))
 
 
 def texts(chosen: argparse.Namespace) -> None:
-    found = openings(chosen.corpora, chosen.split, 12, 150)
-    show_records("Texts of 12 sentences", chosen, [{"sentences": text} for text in found])
+    records = [{"sentences": text[:20]} for text in long_texts(chosen, PAGE_SENTENCES, 60)]
+    show(f"Open texts of {PAGE_SENTENCES} to 20 sentences", measured(chosen, records))
 
 
 def lengths(chosen: argparse.Namespace) -> None:
-    names = ("long_wikipedia_core", "long_memoir_fiction")
-    found = (documents(chosen.corpora, f"open/{name}", chosen.split) for name in names)
-    books = list(chain(*([d[:40] for d in texts if len(d) >= 40][:8] for texts in found)))
-    rows = []
-    with Orderer.from_pretrained(chosen.model) as orderer:
-        for n in (2, 5, 10, 40):
-            parts = (book[k : k + n] for book in books for k in range(0, 40, n))
-            scores = np.array([result.score for result in orderer.score_many(parts)])
-            figures = f"{np.median(scores):.2f}", f"{np.mean(scores >= 0.5):.0%}"
-            rows.append([str(n), str(len(scores)), *figures])
-    table("The same texts, cut to length", ["Sentences", "Documents", "Median", "Kept"], rows)
+    kinds, rows = ["clean", "shuffled", "spliced"], []
+    for n in (2, 3, 5, 8, 16, 32):
+        found = measured(chosen, [{"sentences": text[:n]} for text in long_texts(chosen, n, 40)])
+        kept = (f"{found['damage'][kind]['kept']:.0%}" for kind in kinds)
+        rows.append([str(n), str(found["documents"]), *kept])
+    table("Open texts cut to length: the share kept", ["Sentences", "Documents", *kinds], rows)
 
 
 def main() -> None:

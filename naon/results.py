@@ -83,7 +83,7 @@ class Score:
     """How well a document reads in the order given."""
 
     score: float | None
-    """From 0 to 1; None below two sentences."""
+    """The probability that it is sound; None below two sentences, or if it is foreign."""
     weakest: int | None
     """The index of the sentence that follows its predecessor worst."""
     weakest_span: tuple[int, int] | None = None
@@ -96,12 +96,16 @@ class Score:
     """With `transitions`, the index of a sentence that seems to be from another text."""
     foreign: bool = False
     """Whether the document is in a language that the model wasn't trained on."""
+    reason: str | None = None
+    """For a score under 0.5: "not_prose", "repetition", "out_of_order" or "spliced"."""
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `naon score` adds to a record."""
         span = list(self.weakest_span) if self.weakest_span else None
         fields: dict[str, Any] = {"score": self.score, "weakest": self.weakest}
-        fields |= _present(weakest_span=span, truncated=self.truncated, foreign=self.foreign)
+        fields |= _present(
+            weakest_span=span, truncated=self.truncated, foreign=self.foreign, reason=self.reason
+        )
         if self.transitions is not None:
             fields |= {"transitions": self.transitions, "outlier": self.outlier}
         return fields

@@ -16,9 +16,8 @@ from bs4 import BeautifulSoup
 
 from junk import MAKERS, echoed, heading, stuffed
 from naon.corpus.passages import read_passages
-from naon.matching.judges import PROSE, in_context
-from naon.tasks.score import WINDOW_SENTENCES
-from naon.text.cues import prose_cues, words_of
+from naon.scoring.cues import prose_cues, words_of
+from naon.scoring.judges import PROSE, WINDOW_SENTENCES, in_context
 from naon.text.splitting import split
 from naon.text.tokenizing import normalise
 from naon.training.augment import Example, restyled

@@ -9,6 +9,7 @@ import jinja2
 from naon.jobs.job import Job
 from naon.jobs.tally import Meter
 from naon.results import Score
+from naon.scoring.verdict import REASONS
 from naon.tasks.score import BANDS, ScoreTask, band_of
 from naon.text.tokenizing import normalise
 
@@ -34,6 +35,7 @@ class ScoreReport:
         return {
             "name": _clipped(name),
             "score": result.score,
+            "reason": result.reason,
             "length": len(given),
             "start": start,
             "sentences": list(map(_clipped, given[shown])),
@@ -65,6 +67,7 @@ class ScoreReport:
             histogram=histogram,
             fingerprint=fingerprint,
             bands=bands,
+            reasons=REASONS,
             scored=sum(histogram),
             unscored=[sample for sample in samples if sample["score"] is None],
         )

@@ -85,8 +85,7 @@ def _damaged(study: Study, rng: Random) -> dict[str, dict[int, damage.Draft]]:
             kinds["intruder"][index] = damage.with_intruder(own, place, other)
         if len(usable) >= len(own):
             texts = rng.sample(usable, len(own))
-            whole = damage.joined(damage.spliced(texts, _BLOCK, rng))
-            kinds["spliced"][index] = whole.take(range(len(own)))
+            kinds["spliced"][index] = damage.spliced(texts, _BLOCK, len(own), rng)
     return kinds
 
 

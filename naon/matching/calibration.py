@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from naon.matching import BEFORE, POSITION, PREDECESSOR, SUCCESSOR, Floats, Orders
-from naon.matching.judges import LINKS, PROSE
 from naon.matching.search import Objective, gains
+
+# How many weights a model folder holds for each of `naon.scoring`'s judges, if it has that one.
+JUDGE_SIZES = {"links": 1994, "prose": 1849, "verdict": 1256}
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,14 @@ class Calibration:
         0.11, -2.08, 0.14, -0.5, 0.6, 0.16, -0.05, 0.56, -0.11, 0.72, 0.52, 0.11, -0.07,
     )  # fmt: skip
     links: tuple[float, ...] = ()
-    """This and the next are for `naon.matching.judges`. Without them, `transition` is used."""
+    """This and the next two are for `naon.scoring`. A model without them uses `transition`."""
     prose: tuple[float, ...] = ()
+    verdict: tuple[float, ...] = ()
 
     @classmethod
     def from_dict(cls, fields: dict[str, list[float]]) -> "Calibration":
-        judges = {"links": LINKS.size, "prose": PROSE.size}
         for name, weights in fields.items():
-            if len(weights) not in (len(getattr(cls, name, ())), judges.get(name)):
+            if len(weights) not in (len(getattr(cls, name, ())), JUDGE_SIZES.get(name)):
                 raise ValueError(f"the calibration has {len(weights)} weights for {name}")
         return cls(**{name: tuple(weights) for name, weights in fields.items()})
 
@@ -92,18 +94,3 @@ def _between_ends(scores: Floats, orders: Orders, head: int, tail: int) -> tuple
     for matrix, axis in ((POSITION, 2), (SUCCESSOR, 2), (PREDECESSOR, 1)):
         inner[:, matrix] -= np.logaddexp.reduce(inner[:, matrix], axis=axis, keepdims=True)
     return inner, np.tile(diagonal, (len(orders), 1))
-
-
-def transition_features(scores: Floats) -> Floats:
-    """What tells whether sentence k + 1 rightly follows k: [documents, n - 1, features]."""
-    n = scores.shape[-1]
-    cuts = np.arange(1, n)
-    odds = (scores[:, BEFORE] - scores[:, BEFORE].transpose(0, 2, 1)).clip(-6, 6)
-    # Odds are antisymmetric, so pairs on one side of a cut cancel, leaving those that cross it.
-    across = odds.sum(axis=2).cumsum(axis=1)[:, :-1] / (cuts * (n - cuts))
-    successor, predecessor = (
-        scores[:, matrix, cuts - 1, cuts].clip(min=-10) for matrix in (SUCCESSOR, PREDECESSOR)
-    )
-    constant = np.ones_like(across)
-    features = [successor, predecessor, odds[:, cuts - 1, cuts], across, constant * np.log(n)]
-    return np.stack([constant, *features], axis=2)

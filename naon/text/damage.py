@@ -2,11 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise, zip_longest
+from itertools import chain, pairwise
 from random import Random
 
 _Place = tuple[int, int]
 INTRUDER: _Place = (-1, 0)
+FURNITURE: _Place = (-2, 0)
+_ASIDES = (
+    "{}", "Read more: {}", "Related: {}", "Photo: {}", "Advertisement", "Share this article",
+    "Sign up for our newsletter.", "Follow us for more on this story.", "Updated 4 March, 10:15",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -57,21 +62,26 @@ def with_intruder(draft: Draft, place: int, sentence: str) -> Draft:
     return draft.take(range(place)) + intruder + draft.take(range(place + 1, len(draft)))
 
 
-def spliced(texts: Sequence[Sequence[str]], longest: int, rng: Random) -> list[Draft]:
-    """A run of up to `longest` sentences from each text."""
-    parts = []
+def spliced(texts: Sequence[Sequence[str]], longest: int, size: int, rng: Random) -> Draft:
+    """A run of up to `longest` sentences from each text, cut off at `size` sentences."""
+    whole = Draft([], [])
     for number, sentences in enumerate(texts):
-        size = min(len(sentences), rng.randint(1, longest))
-        start = rng.randint(0, len(sentences) - size)
-        parts.append(Draft.of(sentences[start : start + size], number))
-    return parts
+        run = min(len(sentences), rng.randint(1, longest))
+        start = rng.randint(0, len(sentences) - run)
+        whole += Draft.of(sentences[start : start + run], number)
+    return whole.take(range(min(size, len(whole))))
 
 
-def joined(parts: Sequence[Draft]) -> Draft:
-    return sum(parts, Draft([], []))
-
-
-def interleaved(columns: Sequence[Draft]) -> Draft:
-    """Columns read straight across."""
-    rows = zip_longest(*([column.take([i]) for i in range(len(column))] for column in columns))
-    return joined([cell for row in rows for cell in row if cell])
+def furnished(draft: Draft, other: str, rng: Random) -> Draft:
+    """With what a sound web page holds besides its text: headings, and asides made of `other`."""
+    for _ in range(rng.randint(1, 1 + len(draft) // 6)):
+        place, form = rng.randrange(len(draft)), "{}"
+        words = rng.choice(draft.sentences[place : place + 3]).split()
+        words = words[rng.randint(0, len(words) // 2) :]
+        if rng.random() < 0.4:
+            place, form, words = rng.choice([place, len(draft)]), rng.choice(_ASIDES), other.split()
+        style = rng.choice([str.capitalize, str.title])
+        line = form.format(style(" ".join(words[: rng.randint(2, 9)]).strip(".,;:")))
+        before, after = draft.take(range(place)), draft.take(range(place, len(draft)))
+        draft = before + Draft([line], [FURNITURE]) + after
+    return draft

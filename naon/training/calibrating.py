@@ -17,13 +17,11 @@ from naon.matching.calibration import (
     Calibration,
     confidence_features,
     renumber,
-    transition_features,
 )
 from naon.matching.decoders import match, usable
 from naon.matching.edits import move_features, place_features, window_moves
 from naon.matching.search import Objective, exchanged
 from naon.tasks.repair import repair_windows
-from naon.tasks.score import windows
 from naon.text.splitting import Span
 from naon.training.validating import Documents, observe
 
@@ -40,11 +38,11 @@ Choice = tuple[Floats, int]
 
 def calibrate(backend: Backend, documents: Documents, prior: Calibration) -> Calibration:
     picker, rng, count = Random(0), np.random.default_rng(0), len(documents)
-    spans = [picker.choice(cut(len(d))) for cut in (windows, repair_windows) for d in documents]
-    parts = [d[start:end] for d, (start, end) in zip([*documents] * 2, spans, strict=True)]
+    spans = [picker.choice(repair_windows(len(d))) for d in documents]
+    parts = [d[start:end] for d, (start, end) in zip(documents, spans, strict=True)]
     observed = observe(backend, [*documents, *parts])
     in_order = [renumber(scores, truth) for scores, truth in observed]
-    whole, scored, repaired = (in_order[k * count : (k + 1) * count] for k in range(3))
+    whole, repaired = in_order[:count], in_order[count:]
 
     def confidences() -> Iterator[Choice]:
         for scores, truth in observed[:count]:
@@ -53,13 +51,12 @@ def calibrate(backend: Backend, documents: Documents, prior: Calibration) -> Cal
 
     damages = (
         choice
-        for scores, span, document in zip(repaired, spans[count:], documents, strict=True)
+        for scores, span, document in zip(repaired, spans, documents, strict=True)
         for choice in _moves(scores, span, len(document), rng)
     )
     return replace(
         prior,
         confidence=fit_choices(confidences(), prior.confidence),
-        transition=fit_choices(_each(_transitions, scored, rng), prior.transition),
         sharpness=fit_choices(_each(_orders, whole, rng), prior.sharpness),
         place=fit_choices(_each(_places, whole, rng), prior.place),
         move=fit_choices(damages, prior.move),
@@ -76,13 +73,6 @@ def _each(
 
 def _yes_or_no(features: Floats, yes: bool | np.bool_) -> Choice:
     return np.stack([0 * features, features]), int(yes)
-
-
-def _transitions(scores: Floats, rng: np.random.Generator) -> Iterator[Choice]:
-    places = np.arange(scores.shape[-1])
-    for given in (places, rng.permutation(places)):
-        features = transition_features(renumber(scores, given[None]))[0]
-        yield from map(_yes_or_no, features, np.diff(given) == 1)
 
 
 def _orders(scores: Floats, _: np.random.Generator) -> Iterator[Choice]:

@@ -1,148 +1,117 @@
-"""Fitting the score's judges to a model, on validation text that is damaged on purpose."""
+"""Fitting the score's judges and its verdict to a model, on the documents of `cases`."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from random import Random
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch.nn import functional as F
 
 from naon.backends.protocol import Backend
-from naon.corpus.passages import Passage
 from naon.matching import Floats
-from naon.matching.calibration import Calibration, renumber, sigmoid
-from naon.matching.judges import FOLLOWS, LINKS, STRAY, Judge
+from naon.matching.calibration import Calibration, renumber
+from naon.scoring import judges
+from naon.scoring.cues import words_of
+from naon.scoring.judges import FOLLOWS, LINKS, STRAY, Judge
+from naon.scoring.verdict import LENGTHS, SOUND, VERDICT, verdict_inputs
 from naon.storage.locate import PACKAGED
-from naon.tasks.score import WINDOW_SENTENCES, link_inputs, prose_probabilities, windows
-from naon.text import damage
-from naon.text.cues import words_of
-from naon.text.damage import Draft
-from naon.text.lookalikes import Lookalikes
+from naon.text.damage import FURNITURE, INTRUDER
 from naon.text.tokenizing import normalise
+from naon.training.cases import Case, make_cases
 from naon.training.validating import ValidationFile, observe
 
-# Of undamaged windows, the share that must score 0.5 or more, and that must have no outlier.
-KEPT_SHARE = 0.9
+# Of sound documents, the share at each length that must score 0.5 or more, and the share of their
+# windows that must have no outlier.
+KEPT_SHARE = 0.96
 QUIET_SHARE = 0.95
 # Text that the prose judge doubts more than this on average is of a kind that it doesn't know.
 _LEAST_PROSE = 0.8
-_SEARCHED_PASSAGES = 2000
-_STIFFNESS = 150.0
-# Sentences in their right order with some left out, as in a summary, still read fairly well.
-_ACROSS_A_GAP = 0.7
+_MOST_LENIENCE = 3.0
 
 
-@dataclass(frozen=True)
-class _Case:
-    draft: Draft
-    opens: bool
-    weight: float = 1.0
-    clean: bool = False
-    stray: int | None = None
-    least: float = 0.0
-    """What its broken links count as."""
-    mixed: bool = False
-    """Whether it has no one text for a sentence to stray from."""
+class _Kind(NamedTuple):
+    """What is taught by the cases of one kind, and how much they count."""
+
+    sound: float
+    weight: float
+    spliced: bool = False
+    stray_weight: float = 0.25
+    least_link: float = 0.0
+
+
+_KINDS = {
+    "sound": _Kind(1, 2, stray_weight=1.5),
+    "furnished": _Kind(1, 2, stray_weight=1),
+    # Sentences in their right order with some left out, as in a summary, still read fairly well.
+    "gaps": _Kind(0.6, 0.3, least_link=0.7),
+    "shuffled": _Kind(0, 1),
+    "blocks": _Kind(0, 0.3),
+    "moved": _Kind(0, 0.3),
+    "intruder": _Kind(0, 0.3, spliced=True, stray_weight=2),
+    # There is no one text here for a sentence to stray from.
+    "spliced": _Kind(0, 1, spliced=True, stray_weight=0),
+}
 
 
 def fit_judges(
     backend: Backend, files: Sequence[ValidationFile], prior: Calibration
 ) -> Calibration:
-    """`prior` with judges. Those of `default` are the start, where `prior` has none."""
-    shipped = json.loads((PACKAGED / "default/config.json").read_bytes())["calibration"]
-    rng = Random(0)
-    cases = [case for file in files for case in _cases(file, rng)]
-    inputs = list(_inputs(backend, cases))
-    targets, weights = (np.concatenate(rows) for rows in zip(*map(_targets, cases), strict=True))
-    start = prior.links or shipped.get("links")
-    links = fit_judge(LINKS, np.concatenate(inputs), targets, weights, start, _STIFFNESS)
+    """`prior` with judges and a verdict. Those of `fast` are the start, where it has none."""
+    shipped = json.loads((PACKAGED / "fast/config.json").read_bytes())["calibration"]
+    cases = list(make_cases(files))
+    spans = [judges.windows(len(draft)) for _, draft in cases]
+    owners = np.repeat(range(len(cases)), list(map(len, spans)))
+    cuts = [(case, slice(*span)) for case, own in zip(cases, spans, strict=True) for span in own]
+    texts = [list(map(normalise, draft.sentences[cut])) for (_, draft), cut in cuts]
+    inputs = [
+        judges.link_inputs(renumber(*seen), [words_of(own)], np.array([cut.start == 0]))
+        for seen, own, (_, cut) in zip(observe(backend, texts), texts, cuts, strict=True)
+    ]
+    taught = np.concatenate([_link_targets(case, cut) for case, cut in cuts], axis=1)
+    start = prior.links or shipped["links"]
+    links = fit_judge(LINKS, np.concatenate(inputs, axis=1)[0], *taught, start, 50.0)
 
-    clean = [(case.draft, rows) for case, rows in zip(cases, inputs, strict=True) if case.clean]
+    sound = [index for index, ((kind, _), _) in enumerate(cuts) if kind == "sound"]
+    alarms = [LINKS.logits(links, inputs[index])[..., STRAY].max() for index in sound]
+    loud = np.quantile(alarms, QUIET_SHARE, method="higher")
+    LINKS.layers(links)[1][0, STRAY] -= max(-2.0, loud + 1e-2)
+
+    found = np.concatenate([judges.evidence(rows, LINKS.logits(links, rows)) for rows in inputs])
+    sums = np.add.reduceat(found, owners.searchsorted(range(len(cases))))
+    verdict = _fit_verdict(cases, sums, prior.verdict or shipped.get("verdict"))
+
     prose = tuple(shipped["prose"])
-    gates = [_gate(prose, draft.sentences) for draft, _ in clean]
-    if np.concatenate(gates).mean() < _LEAST_PROSE:
-        prose, gates = (), [np.ones_like(gate) for gate in gates]
-    logits = [LINKS.logits(links, rows) for _, rows in clean]
-    biases = LINKS.layers(links)[1][0]
-    biases[FOLLOWS] += _lenience([found[1:, FOLLOWS] for found in logits], gates)
-    alarms = [found[:, STRAY].max() for found in logits]
-    biases[STRAY] -= max(-2.0, np.quantile(alarms, QUIET_SHARE, method="higher") + 1e-2)
-    return replace(prior, links=rounded(links), prose=prose)
+    gates = [judges.prose_probabilities(prose, [texts[k]], [words_of(texts[k])]) for k in sound]
+    prose = prose if np.mean([gate[0].mean() for gate in gates]) >= _LEAST_PROSE else ()
+    return replace(prior, links=rounded(links), prose=prose, verdict=rounded(verdict))
 
 
-def _cases(file: ValidationFile, rng: Random) -> Iterator[_Case]:
-    searched = rng.sample(file.passages, min(_SEARCHED_PASSAGES, len(file.passages)))
-    lookalikes = Lookalikes([(found.text_name, found.sentences[:12]) for found in searched])
-    for passage in file.sample:
-        start, end = rng.choice(windows(len(passage.sentences)))
-        own, opens = Draft.of(passage.sentences[start:end]), start == 0
-        yield _Case(own, opens, weight=2.0, clean=True)
-        yield _Case(damage.shuffled(own, rng), opens)
-        yield _Case(damage.moved(own, rng), opens, weight=0.5)
-        if len(own) > 2:
-            place = rng.randrange(len(own))
-            intruders = [lookalikes.nearest(own.sentences[place], passage.text_name)]
-            # With lookalikes alone, the judge would take a lack of shared words for innocence.
-            if (other := rng.choice(searched)).text_name != passage.text_name:
-                intruders.append(rng.choice(other.sentences))
-            for intruder in filter(None, intruders):
-                yield _Case(damage.with_intruder(own, place, intruder), opens, stray=place)
-        if len(passage.sentences) > 3:
-            yield _Case(_with_gaps(passage, rng), True, weight=0.5, least=_ACROSS_A_GAP)
-        others = [found.sentences for found in rng.choices(file.passages, k=rng.randint(1, 4))]
-        parts = damage.spliced([passage.sentences, *others], max(2, 6 - len(others)), rng)
-        whole = damage.joined(parts)
-        whole = whole.take(range(min(len(whole), WINDOW_SENTENCES)))
-        yield _Case(whole, rng.random() < 0.5, mixed=True)
-        if len(parts) == 2 and len(whole) == sum(map(len, parts)):
-            yield _Case(damage.interleaved(parts), opens, mixed=True)
+def _link_targets(case: Case, cut: slice) -> Floats:
+    """The right outputs in a window, and how much each counts: [2, sentences, outputs]."""
+    kind, draft = _KINDS[case[0]], case[1].take(range(cut.start, cut.stop))
+    targets, weights = taught = np.zeros((2, len(draft), LINKS.outputs))
+    text = np.array([origin != FURNITURE for origin in draft.origins])
+    targets[1:, FOLLOWS] = np.maximum(draft.links, kind.least_link)
+    weights[1:, FOLLOWS] = np.sqrt(kind.weight) * (text[1:] & text[:-1])
+    targets[:, STRAY] = [origin == INTRUDER for origin in draft.origins]
+    weights[:, STRAY] = kind.stray_weight * text
+    return taught
 
 
-def _with_gaps(passage: Passage, rng: Random) -> Draft:
-    whole = Draft.of(passage.sentences[:16])
-    size = rng.randint(3, min(6, len(whole) - 1))
-    return whole.take(sorted(rng.sample(range(len(whole)), size)))
-
-
-def _inputs(backend: Backend, cases: Sequence[_Case]) -> Iterator[Floats]:
-    """The model is blind to order, so it reads each set of sentences once."""
-    observed = observe(backend, [sorted(case.draft.sentences) for case in cases])
-    for case, (scores, ranks) in zip(cases, observed, strict=True):
-        sentences = case.draft.sentences
-        places = np.argsort(sorted(range(len(sentences)), key=sentences.__getitem__))
-        words = words_of(list(map(normalise, sentences)))
-        yield link_inputs(renumber(scores, ranks[:, places]), [words], np.array([case.opens]))[0]
-
-
-def _targets(case: _Case) -> tuple[Floats, Floats]:
-    """The right outputs, and how much each counts: both [sentences, 2]."""
-    targets, weights = np.zeros((2, len(case.draft), LINKS.outputs))
-    targets[1:, FOLLOWS] = np.maximum(case.draft.links, case.least)
-    weights[1:, FOLLOWS] = case.weight
-    if case.stray is not None:
-        targets[case.stray, STRAY], weights[:, STRAY] = 1, 3 * case.weight
-    elif not case.mixed:
-        weights[:, STRAY] = case.weight if case.clean else case.weight / 4
-        if case.opens and case.draft.origins[0] != (0, 0):
-            # A text that starts in its middle has no transition to show that, but the first.
-            targets[1, FOLLOWS] = 0
-    return targets, weights
-
-
-def _gate(weights: Sequence[float], sentences: list[str]) -> Floats:
-    texts = list(map(normalise, sentences))
-    return prose_probabilities(weights, [texts], [words_of(texts)])[0, 1:]
-
-
-def _lenience(logits: list[Floats], gates: list[Floats]) -> float:
-    """The least that must be added to the log-odds, for 0.5 to keep undamaged text."""
-    for shift in np.arange(0, 1.5, 0.05):
-        scores = [(sigmoid(x + shift) * gate).mean() for x, gate in zip(logits, gates, strict=True)]
-        if np.mean(np.array(scores) >= 0.5) >= KEPT_SHARE:
-            break
-    return float(shift)
+def _fit_verdict(cases: Sequence[Case], evidence: Floats, prior: Sequence[float] | None) -> Floats:
+    inputs = verdict_inputs(evidence, np.array([len(draft) - 1 for _, draft in cases]))
+    kinds = [_KINDS[kind] for kind, _ in cases]
+    targets = np.array([(kind.sound, kind.spliced) for kind in kinds])
+    weights = np.array([(kind.weight, kind.weight * (kind.sound == 0)) for kind in kinds])
+    fitted = fit_judge(VERDICT, inputs, targets, weights, prior, 20.0)
+    # A short text holds too little evidence to tell, so it gets the benefit of the doubt.
+    odds, biases = VERDICT.logits(fitted, inputs)[:, SOUND], VERDICT.layers(fitted)[1][:, SOUND]
+    for length in range(len(LENGTHS)):
+        if len(sound := odds[(targets[:, SOUND] == 1) & (inputs[:, length] == 1)]):
+            biases[length] += np.clip(-np.quantile(sound, 1 - KEPT_SHARE), 0, _MOST_LENIENCE)
+    return fitted
 
 
 def fit_judge(
@@ -159,7 +128,7 @@ def fit_judge(
     noise = torch.randn(judge.size, generator=torch.Generator().manual_seed(0))
     fitted = (centre.clone() if prior else 0.1 * noise).requires_grad_()
     optimizer = torch.optim.LBFGS(
-        [fitted], max_iter=60 if prior else 400, history_size=20, line_search_fn="strong_wolfe"
+        [fitted], max_iter=100 if prior else 400, history_size=20, line_search_fn="strong_wolfe"
     )
 
     def loss() -> torch.Tensor:

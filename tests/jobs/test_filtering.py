@@ -96,7 +96,8 @@ def page():
 @pytest.mark.slow
 def test_in_a_browser_the_report_counts_rightly_and_shows_text_as_text(naon, page):
     write(STORY, STORY, STORY[::-1], [TRAP], ["x" * 500, "\u202e\ud800" + TRAP])
-    scores = [r["naon"]["score"] for r in naon("score in.jsonl --report page.html").records]
+    results = [record["naon"] for record in naon("score in.jsonl --report page.html").records]
+    scores = [result["score"] for result in results]
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(url := Path("page.html").resolve().as_uri())
@@ -105,7 +106,7 @@ def test_in_a_browser_the_report_counts_rightly_and_shows_text_as_text(naon, pag
     assert page.locator("script, img").count() == 0
     assert page.locator("#unscored li bdi").inner_text() == TRAP
     assert page.evaluate("document.documentElement.scrollWidth") <= 420
-    for band, row in enumerate(page.locator("tr").all()[1:]):
+    for band, row in enumerate(page.locator("table").first.locator("tr").all()[1:]):
         kept = sum(score is not None and score >= band / 10 for score in scores)
         assert row.locator("td").nth(3).inner_text() == str(kept)
 
@@ -114,6 +115,14 @@ def test_in_a_browser_the_report_counts_rightly_and_shows_text_as_text(naon, pag
         return sample.locator("li.weak bdi").all_inner_texts()
 
     assert (weak(0), weak(2)) == ([], [STORY[1], STORY[0]])
+    assert (
+        page.locator("article", has_text="id 2").locator("h3 mark").inner_text() == "out_of_order"
+    )
+    reasons = [result.get("reason") for result in results]
+    for row in page.locator("#reasons tr").all()[1:]:
+        assert int(row.locator("td").inner_text()) == reasons.count(
+            row.locator("code").inner_text()
+        )
     page.get_by_role("link").last.click()
     assert STORY[0] in page.locator(":target").inner_text()
 

@@ -1,9 +1,12 @@
+from random import Random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from naon import Score
-from naon.tasks.score import WINDOW_SENTENCES, windows
+from naon.scoring.judges import WINDOW_SENTENCES, windows
+from naon.text.damage import Draft, shuffled
 from tiny import toy_documents
 
 STORY = next(document for document in toy_documents(20, seed=5) if len(document) == 6)
@@ -22,8 +25,16 @@ def test_sampled_windows_spread_over_the_document():
 
 
 def test_true_order_scores_high_and_its_reverse_low(orderer):
-    assert orderer.score(STORY).score > 0.8
-    assert orderer.score(STORY[::-1]).score < 0.2
+    sound, backward = orderer.score_many([STORY, STORY[::-1]])
+    assert (sound.score > 0.8, sound.reason) == (True, None)
+    assert (backward.score < 0.2, backward.reason) == (True, "out_of_order")
+
+
+def test_training_sets_the_threshold_to_keep_unseen_text_and_drop_its_shuffles(orderer):
+    sound, rng = toy_documents(100, seed=9), Random(0)
+    broken = [shuffled(Draft.of(document), rng).sentences for document in sound]
+    assert sum(result.score >= 0.5 for result in orderer.score_many(sound)) >= 90
+    assert sum(result.score >= 0.5 for result in orderer.score_many(broken)) <= 10
 
 
 def test_the_weakest_sentence_is_the_one_out_of_place(orderer):
@@ -41,7 +52,8 @@ def test_a_long_sentence_is_a_repeat_however_far_from_its_first_saying(orderer):
 
 
 def test_a_sentence_said_over_and_over_scores_zero(orderer):
-    assert orderer.score(STORY[:1] * 30).score == 0
+    result = orderer.score(STORY[:1] * 30)
+    assert (result.score, result.reason) == (0, "repetition")
 
 
 @pytest.mark.parametrize("document", [[], ["Ann ate a pie."], "", "Ann ate a pie."])
@@ -57,13 +69,9 @@ def test_a_document_of_any_length_is_scored_and_a_cut_sentence_counts_once(order
     assert result.truncated == 1
 
 
-def test_transitions_are_what_the_score_and_the_weakest_are_made_of(orderer):
+def test_transitions_show_where_a_text_breaks(orderer):
     result = orderer.score(STORY[2:] + STORY[:2], transitions=True)
-    first, *rest = result.transitions
-    assert [chance > 0.5 for chance in rest] == [True, True, False, True]
-    # The first link is sound, but it also answers for a text that starts in its middle.
-    assert min(rest) < first < orderer.score(STORY, transitions=True).transitions[0] - 0.1
-    assert result.score == pytest.approx(sum(result.transitions) / 5, abs=1e-4)
+    assert [chance > 0.5 for chance in result.transitions] == [True, True, True, False, True]
     assert result.transitions[result.weakest - 1] == min(result.transitions)
     assert orderer.score(STORY).to_dict().keys() == {"score", "weakest"}
 

@@ -27,9 +27,21 @@ def test_an_intruder_breaks_the_links_on_both_its_sides():
     assert (found.sentences, found.links) == (list("aXcd"), [False, False, True])
 
 
-def test_two_columns_read_across_keep_only_the_longer_ones_end():
-    found = damage.interleaved([Draft.of("abcd"), Draft.of("XY", text=1)])
-    assert (found.sentences, found.links) == (list("aXbYcd"), [False] * 4 + [True])
+@given(st.integers(2, 8), st.integers(0, 99))
+def test_a_splice_keeps_only_the_links_within_each_run(size, seed):
+    found = damage.spliced([f"{k}{k}{k}{k}" for k in range(8)], 3, size, Random(seed))
+    text = "".join(found.sentences)
+    assert len(text) == size
+    assert max(map(text.count, text)) <= 3
+    assert found.links == [text[k] == text[k + 1] for k in range(size - 1)]
+
+
+@given(st.integers(0, 99))
+def test_furniture_leaves_the_text_whole_and_in_order(seed):
+    found = damage.furnished(Draft.of(LETTERS), "x y z", Random(seed))
+    pairs = zip(found.sentences, found.origins, strict=True)
+    assert "".join(line for line, origin in pairs if origin != damage.FURNITURE) == LETTERS
+    assert len(found) > len(LETTERS)
 
 
 def test_a_lookalike_shares_the_rare_words_and_is_neither_a_copy_nor_from_the_same_text():

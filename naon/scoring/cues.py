@@ -1,4 +1,4 @@
-"""What the characters and words of a few sentences say of them, without a model.
+"""What the characters, the words and the score matrices say of a window's sentences.
 
 Each function gives a row for each sentence, with values of about unit size. Model folders store
 weights for these columns, so a column can't change or move.
@@ -10,7 +10,8 @@ from itertools import pairwise
 from math import log, sqrt
 
 import numpy as np
-from numpy.typing import NDArray
+
+from naon.matching import BEFORE, POSITION, PREDECESSOR, SUCCESSOR, Floats
 
 # A paragraph may be one unit, and this much of it is enough to judge by.
 _READ_CHARACTERS = 600
@@ -38,7 +39,7 @@ def words_of(texts: Sequence[str]) -> list[list[str]]:
     return [_WORD.findall(text, 0, _READ_CHARACTERS) for text in texts]
 
 
-def prose_cues(texts: Sequence[str], words: list[list[str]]) -> NDArray[np.float32]:
+def prose_cues(texts: Sequence[str], words: list[list[str]]) -> Floats:
     """What tells prose from menus, lists, logs and repetition: [sentences, 18]."""
     rows = []
     seen: tuple[set[object], ...] = set(), set(), set()
@@ -77,7 +78,12 @@ def prose_cues(texts: Sequence[str], words: list[list[str]]) -> NDArray[np.float
     return np.array(rows, np.float32)
 
 
-def topic_cues(words: list[list[str]]) -> NDArray[np.float32]:
+def without_repetition(cues: Floats) -> Floats:
+    """`prose_cues` as they would be if no more words came again than in ordinary prose."""
+    return np.minimum(cues, np.array([np.inf] * 13 + [0.3, 0, 0.6, 0, 0], np.float32))
+
+
+def topic_cues(words: list[list[str]]) -> Floats:
     """Which words a sentence shares with those around it: [sentences, 9]."""
     stems = [{word[:_STEM].lower() for word in found if _is_telling(word)} for found in words]
     rows = []
@@ -108,3 +114,61 @@ def _is_telling(word: str) -> bool:
 
 def _cosine(one: set[str], other: set[str]) -> float:
     return len(one & other) / sqrt(len(one) * len(other) or 1)
+
+
+def link_cues(scores: Floats, opens: Floats) -> Floats:
+    """What the matrices say of each sentence where it stands: [windows, n, 18].
+
+    `scores` has the sentences in their given order. `opens` is 1 where a window starts its text.
+    """
+    n = scores.shape[-1]
+    k = np.arange(n)
+    last, following, later = (k - 1).clip(min=0), (k + 1).clip(max=n - 1), k > 0
+    logs = scores.clip(-10, 0) / 3
+    successor, predecessor = np.exp(scores[:, SUCCESSOR]), np.exp(scores[:, PREDECESSOR])
+    odds = (scores[:, BEFORE] - scores[:, BEFORE].transpose(0, 2, 1)).clip(-6, 6) / 3
+    either = (logs[:, SUCCESSOR] + logs[:, PREDECESSOR]) / 2
+    # For each cut, the pairs that it separates.
+    across = ((k[None, :, None] < k[:, None, None]) & (k[None, None, :] >= k[:, None, None])) * 1.0
+    joined = successor * predecessor
+    joined = np.sqrt(joined + joined.transpose(0, 2, 1))
+
+    def mass(total: Floats) -> Floats:
+        return np.log(total.clip(min=1e-3)) / 2
+
+    cues = [
+        logs[:, SUCCESSOR, last, k] * later,
+        logs[:, PREDECESSOR, last, k] * later,
+        odds[:, last, k],
+        either[:, k, last] * later,
+        either[:, last, following] * later * (k < n - 1),
+        np.einsum("cij,wij->wc", across, odds) / (k * (n - k)).clip(min=1),
+        mass(np.einsum("cij,wij->wc", across, joined)) * later,
+        logs[:, SUCCESSOR, k, k],
+        logs[:, PREDECESSOR, k, k],
+        logs[:, POSITION, k, k],
+        mass(successor.sum(axis=1) - successor[:, k, k]),
+        mass(predecessor.sum(axis=2) - predecessor[:, k, k]),
+        np.abs(odds).sum(axis=2) / (n - 1),
+        (odds * np.sign(k[None] - k[:, None])).sum(axis=2) / (n - 1),
+        k == 0,
+        k == n - 1,
+        opens[:, None] * (k == 0) * (0.3 + logs[:, PREDECESSOR, k, k]),
+        np.log(n / 5),
+    ]
+    return np.stack(np.broadcast_arrays(*cues), axis=2).astype(np.float32)
+
+
+def transition_cues(scores: Floats) -> Floats:
+    """All that a model without judges knows of each transition: [windows, n - 1, 6]."""
+    n = scores.shape[-1]
+    cuts = np.arange(1, n)
+    odds = (scores[:, BEFORE] - scores[:, BEFORE].transpose(0, 2, 1)).clip(-6, 6)
+    # Odds are antisymmetric, so pairs on one side of a cut cancel, leaving those that cross it.
+    across = odds.sum(axis=2).cumsum(axis=1)[:, :-1] / (cuts * (n - cuts))
+    successor, predecessor = (
+        scores[:, matrix, cuts - 1, cuts].clip(min=-10) for matrix in (SUCCESSOR, PREDECESSOR)
+    )
+    constant = np.ones_like(across)
+    features = [successor, predecessor, odds[:, cuts - 1, cuts], across, constant * np.log(n)]
+    return np.stack([constant, *features], axis=2)
