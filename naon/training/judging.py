@@ -69,9 +69,9 @@ def fit_judges(
         judges.link_inputs(renumber(*seen), [words_of(own)], np.array([cut.start == 0]))
         for seen, own, (_, cut) in zip(observe(backend, texts), texts, cuts, strict=True)
     ]
-    taught = np.concatenate([_link_targets(case, cut) for case, cut in cuts], axis=1)
+    targets, weights = np.concatenate([_link_targets(case, cut) for case, cut in cuts], axis=1)
     start = prior.links or shipped["links"]
-    links = fit_judge(LINKS, np.concatenate(inputs, axis=1)[0], *taught, start, 50.0)
+    links = fit_judge(LINKS, np.concatenate(inputs, axis=1)[0], targets, weights, start, 50.0)
 
     sound = [index for index, ((kind, _), _) in enumerate(cuts) if kind == "sound"]
     alarms = [LINKS.logits(links, inputs[index])[..., STRAY].max() for index in sound]
