@@ -1,4 +1,4 @@
-"""Showing an evaluation's progress and tables."""
+"""Showing the progress of training or measuring, and tables of figures."""
 
 import sys
 import time
@@ -14,7 +14,7 @@ from naon_cli.terminal import printable, say
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bar() -> Iterator[Callable[..., None]]:
     """One bar, which starts again whenever its label changes; in a log, a line each minute."""
     bar = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
@@ -23,19 +23,22 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
+        speed_estimate_period=300,
         redirect_stdout=False,
         disable=not sys.stderr.isatty(),
     )
     task, current, logged = bar.add_task("starting", total=None), "", time.monotonic()
 
-    def update(label: str, done: int, total: int) -> None:
+    def update(label: str, done: int, total: int, note: str = "") -> None:
         nonlocal current, logged
         if label != current:
             current = label
-            bar.reset(task, total=total, completed=done, description=printable(label))
-        bar.update(task, completed=done)
+            # A resumed run's earlier documents mustn't count towards the speed.
+            bar.reset(task, total=total, completed=done)
+        bar.update(task, completed=done, description=printable(label) + note)
         if bar.disable and time.monotonic() - logged >= 60:
-            say(f"{label}: {done:,} of {total:,} documents")
+            left = (bar.tasks[0].time_remaining or 0) / 60
+            say(f"{label}{note}: {done:,} of {total:,} documents, {left:.0f} min left")
             logged = time.monotonic()
 
     with bar:

@@ -15,7 +15,14 @@ from naon_cli.grouping import GroupedCommand
 
 
 def _model_options(
-    model: options.Model = None,
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="M",
+            help="default, fast, large, multilingual, a model folder or a hub id. Without it, "
+            "default reads English, and multilingual its other languages.",
+        ),
+    ] = None,
     device: options.Device = None,
     precision: options.Precision = "auto",
     workers: options.Workers = None,

@@ -1,8 +1,5 @@
 """`naon train`."""
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -175,49 +172,24 @@ def command(
         if (value := arguments.get(setting.name)) is not None
     }
     settings = resolve_settings(given, recipe, corpora)
+    loss = None
+
+    def report(update: "Update") -> None:
+        nonlocal loss
+        if update.loss is None:
+            say(f"epoch {update.epoch:.2f}: validation τ {update.tau:.3f}")
+            return
+        loss = update.loss if loss is None else 0.95 * loss + 0.05 * update.loss
+        show("training", update.documents, update.total, f", loss {loss:.3f}")
+
     try:
         from naon.training.run import train as run
+        from naon_cli.measures import progress_bar
 
-        with _progress() as report:
+        with progress_bar() as show:
             progress = run(
                 settings, out, resume=resume, overwrite=overwrite, device=device, report=report
             )
     except KeyboardInterrupt:
         raise NaonError("stopped; the same command with --resume continues") from None
     say(f"best validation τ {progress.best_tau:.3f}; use the model with --model {out}")
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[["Update"], None]]:
-    """A bar on a terminal; in a log, a line each minute."""
-    from rich.console import Console
-    from rich.progress import Progress, TimeRemainingColumn
-
-    console = Console(stderr=True)
-    bar = Progress(
-        *Progress.get_default_columns()[:-1],
-        TimeRemainingColumn(),
-        console=console,
-        disable=not sys.stderr.isatty(),
-        speed_estimate_period=300,
-    )
-    task = bar.add_task("starting", total=None)
-    loss, logged = None, console.get_time()
-
-    def report(update: "Update") -> None:
-        nonlocal loss, logged
-        if update.loss is None:
-            say(f"epoch {update.epoch:.2f}: validation τ {update.tau:.3f}")
-            return
-        if loss is None:
-            # A resumed run's earlier documents mustn't count towards the speed.
-            bar.reset(task, total=update.total, completed=update.documents)
-        loss = update.loss if loss is None else 0.95 * loss + 0.05 * update.loss
-        status = f"epoch {update.epoch:.2f}, loss {loss:.3f}"
-        bar.update(task, completed=update.documents, description=status)
-        if bar.disable and console.get_time() - logged >= 60:
-            say(f"{status}, {(bar.tasks[0].time_remaining or 0) / 60:.0f} min left")
-            logged = console.get_time()
-
-    with bar:
-        yield report

@@ -11,7 +11,8 @@ from scipy.stats import kendalltau
 from naon import DocumentError, NaonError, Orderer
 from naon.backends import opening
 from naon.storage import locate
-from tiny import toy_documents
+from release.running import naon
+from tiny import toy_documents, write_documents
 
 GERMAN = ["Anna hat einen Kuchen für ihren Bruder gebacken.", "Er kam zu spät, also aß sie alles."]
 DUTCH = ["Anna bakte een taart voor haar broer.", "Hij was te laat, dus at ze het meeste zelf op."]
@@ -125,6 +126,23 @@ def test_the_fingerprint_covers_both_models_without_a_fetch(unfetchable, package
         found.add(routed().fingerprint)
     assert len(found) == 4
     assert not (packaged / "cache").exists()
+
+
+def test_commands_route_too_and_mark_what_they_turn_away(packaged, tmp_path):
+    file = write_documents(tmp_path / "in.jsonl", [ENGLISH, GERMAN, DUTCH])
+    ordered = naon(f"order {file}")
+    english, german, dutch = (record["naon"] for record in ordered.records)
+    assert (ordered.status, "foreign" in english | german, dutch["foreign"]) == (3, False, True)
+    assert "error" in dutch and "order" not in dutch
+    kept = naon(f"score {file} --min-score 1")
+    assert (kept.status, [record["id"] for record in kept.records]) == (0, [2])
+    assert naon(f"score {file} --min-score 1 --drop-unscored").records == []
+
+
+def test_eval_measures_a_named_model_on_a_language_that_it_does_not_know(packaged, tmp_path):
+    file = write_documents(tmp_path / "in.jsonl", [GERMAN, DUTCH])
+    assert naon(f"eval {file} --model default --json").records[0]["documents"] == 2
+    assert "no packaged model knows" in naon(f"eval {file}").err
 
 
 def test_a_pickled_orderer_still_routes(packaged):
