@@ -1,16 +1,14 @@
 """`naon insert`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Context, Option
 
+from naon.corpus.records import Record
 from naon.jobs.job import OwnField
 from naon.options import MAX_SENTENCES
 from naon_cli import options
 from naon_cli.running import job_for, run
-
-if TYPE_CHECKING:
-    from naon.jobs.annotating import Outcome
 
 
 def command(
@@ -39,6 +37,6 @@ def command(
         run(job_for(context, task, to=to, hint=_once_is_likelier))
 
 
-def _once_is_likelier(outcome: "Outcome", first: bool) -> str | None:
+def _once_is_likelier(record: Record, _: object, first: bool) -> str | None:
     hint = "--sentence goes into each paragraph of a text file; for once, add --format document"
-    return hint if not first and outcome.record.source and outcome.record.line > 1 else None
+    return hint if not first and record.source and record.line > 1 else None

@@ -166,8 +166,8 @@ def _print_diff(name: str, before: bytes, after: bytes) -> None:
     )
     form = b'"%s/%s"' if b"\\" in escaped else b"%s/%s" + b"\t" * (" " in name)
     old, new = (io.BytesIO(data).readlines() for data in (before, after))
-    names = (form % (side, escaped) for side in (b"a", b"b"))
-    for line in difflib.diff_bytes(difflib.unified_diff, old, new, *names):
+    source, target = (form % (side, escaped) for side in (b"a", b"b"))
+    for line in difflib.diff_bytes(difflib.unified_diff, old, new, source, target):
         if sys.stdout.isatty():
             _print(decoded(line).rstrip("\r\n").expandtabs())
         else:

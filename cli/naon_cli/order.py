@@ -1,6 +1,6 @@
 """`naon order`, which is also `naon-order`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Context, Option
 
@@ -8,9 +8,6 @@ from naon.jobs.job import OwnField
 from naon.options import MAX_SENTENCES
 from naon_cli import options
 from naon_cli.running import job_for, run
-
-if TYPE_CHECKING:
-    from naon.jobs.annotating import Outcome
 
 
 def command(
@@ -61,8 +58,8 @@ def command(
     run(job_for(context, task, to=to, own_fields=own_fields, hint=_stitch_is_likelier))
 
 
-def _stitch_is_likelier(outcome: "Outcome", _: bool) -> str | None:
+def _stitch_is_likelier(_record: object, result: object, _first: bool) -> str | None:
     from naon.text.splitting import begin_mid_sentence
 
     hint = "some pieces begin in mid-sentence; `naon stitch` orders and rejoins such text"
-    return hint if begin_mid_sentence(outcome.added.get("sentences", ())) else None
+    return hint if begin_mid_sentence(getattr(result, "sentences", ())) else None

@@ -11,7 +11,7 @@ from naon.errors import UsageError
 from naon.options import OnError, OutputKind
 
 if TYPE_CHECKING:
-    from naon.jobs.annotating import Outcome
+    from naon.corpus.records import Record
     from naon.jobs.tally import Meter
     from naon.tasks.task import Task
 
@@ -82,8 +82,8 @@ class Job:
     """Where the documents go that the task drops."""
     report: Report | None = None
     own_fields: Sequence[OwnField] = ()
-    hint: Callable[["Outcome", bool], str | None] | None = None
-    """A warning, if an outcome, the first or not, shows that the user meant something else."""
+    hint: Callable[["Record", Any, bool], str | None] | None = None
+    """A warning, if a record (the first or not) and its result suggest a mistake."""
     to: OutputKind | None = None
     """Without it, the output's suffix decides."""
     resume: bool = False

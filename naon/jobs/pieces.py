@@ -201,7 +201,7 @@ class _Writer:
                 "some text is in a language that the model wasn't trained on; "
                 'in JSON, each such document is marked "foreign"'
             )
-        if job.hint and (hint := job.hint(outcome, not counts["documents"])):
+        if job.hint and (hint := job.hint(outcome.record, outcome.result, not counts["documents"])):
             self._meter.warn(hint)
         if job.report:
             self._sample(outcome, job.report)

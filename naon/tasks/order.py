@@ -21,10 +21,10 @@ from naon.results import Alternative, Ordering
 from naon.tasks.constraints import bounds_of, read_constraints
 from naon.tasks.task import Excerpt, Tag, Task, count_truncated, given_orders
 from naon.tasks.view import Row, View
-from naon.text.document import Constraints, Document
+from naon.text.document import Constraints, Document, read_content
 from naon.text.labels import label_before, name_of, upward_labels, whole_items
 from naon.text.layout import joined, rearrange
-from naon.text.paragraphs import ends_open
+from naon.text.paragraphs import QUOTED, ends_open
 from naon.text.splitting import Span
 
 
@@ -89,10 +89,18 @@ class OrderTask(Task[_Found, Ordering]):
         return View(f"{verdict}, confidence {result.confidence:.2f}", rows)
 
     def complete(self, document: Document[Tag], own: dict[str, object]) -> Document[Tag]:
-        document = _with_labels(document)
-        held = Constraints(self.keep_first, self.keep_last)
+        held, text = Constraints(self.keep_first, self.keep_last), document.text or ""
         given = [own.get(name) for name in ("pins", "chains", "candidates")]
-        if any(value is not None for value in given):
+        constrained = any(value is not None for value in given)
+        if (
+            ">" in text
+            and not (document.markdown or constrained or self.alternatives)
+            and QUOTED.search(text)
+        ):
+            # Mail quotes as Markdown does, and its marks mustn't move with the sentences.
+            document = read_content(text, document.tag, self.unit, self.limit, self.language, True)
+        document = _with_labels(document)
+        if constrained:
             held = read_constraints(held, len(document.sentences), *given)
         if document.groups is not None and (self.alternatives or not held.only_ends):
             raise DocumentError("Markdown takes no pins, chains, candidates or alternatives")

@@ -14,18 +14,10 @@ from typing import Any
 from naon.options import Unit
 from naon.text.document import Document, read_content
 from naon.text.language import space_between
-from naon.text.markdown import outline, split_markdown, starts_block
-from naon.text.paragraphs import Group
+from naon.text.markdown import HARD_BREAK, outline, split_markdown, starts_block
+from naon.text.paragraphs import QUOTED, Group
 from naon.text.sentence_ends import LIST_MARKER, is_stopped
-from naon.text.splitting import (
-    BLANK_LINE,
-    LINE_END,
-    SEPARATORS,
-    Span,
-    line_start,
-    split,
-    starts_line,
-)
+from naon.text.splitting import BLANK_LINE, LINE_END, SEPARATORS, Span, line_start, split
 from naon.text.wrapping import hanging_indent, measure, usual_width, wrapped
 
 # The paragraphs whose new order changes the blocks are found by halving, in this many parses.
@@ -149,40 +141,34 @@ def joined(document: Document[Any], order: Sequence[int]) -> str:
     line_end = found[0] if (found := LINE_END.search(text)) else "\n"
     runs, gaps = [[sentences[index]] for index in order[:1]], [""]
     for slot, (before, after) in enumerate(pairwise(order)):
-        if gap := _break_between(document, slot, before, after, line_end):
+        if gap := _break_between(document, slot, (before, after), line_end):
             runs.append([sentences[after]])
             gaps.append(gap)
         else:
             runs[-1] += [space_between(sentences[before], sentences[after]), sentences[after]]
     lines = list(map("".join, runs))
-    if (
-        found
-        and spans
-        and document.unit == "sentence"
-        and (width := measure(text, spans).width(None))
-    ):
+    wraps = found and spans and document.unit == "sentence" and not QUOTED.search(text)
+    if wraps and (width := measure(text, spans).width(None)):
         line_break = line_end + hanging_indent(text, (spans[0][0], spans[-1][1]))
-        lines = [wrapped(line, 0, width, line_break) for line in lines]
+        gaps[0] = text[line_start(text, spans[0][0]) : spans[0][0]]
+        lines = [wrapped(line, len(gaps[0]), width, line_break) for line in lines]
     return "".join(map(str.__add__, gaps, lines))
 
 
-def _break_between(
-    document: Document[Any], slot: int, before: int, after: int, line_end: str
-) -> str:
+def _break_between(document: Document[Any], slot: int, pair: Span, line_end: str) -> str:
     """A held title or closing line keeps its break, and an item or a heading its own line."""
     held, last = document.constraints, len(document.spans) - 1
     kept = (held.keep_first and slot == 0) or (held.keep_last and slot == last - 1)
-    text = document.text or ""
-    if kept and starts_line(text, document.spans[slot + 1][0]):
-        return document.gap_after(slot)
+    if kept and (gap := document.gap_after(slot)).splitlines() not in ([], [gap]):
+        return gap
     if document.unit != "sentence":
         return SEPARATORS[document.unit]
-    for index in (before, after):
+    for index in pair:
         piece = document.sentences[index]
-        apart = LIST_MARKER.match(piece) or not is_stopped(piece)
-        if apart and starts_line(text, document.spans[index][0]) and LINE_END.search(text):
+        beside = "".join(map(document.gap_after, range(max(0, index - 1), min(index + 1, last))))
+        if (LIST_MARKER.match(piece) or not is_stopped(piece)) and LINE_END.search(beside):
             return line_end
-    return "" if is_stopped(document.sentences[before]) else line_end
+    return "" if is_stopped(document.sentences[pair[0]]) else line_end
 
 
 def can_insert(document: Document[Any], place: int) -> bool:
@@ -207,11 +193,8 @@ def with_sentence(
 
     Where nothing can be inserted, it becomes a last paragraph.
     """
-    old, sentence, beside = (
-        document.text or "",
-        sentence.strip(),
-        _side(document, place, joins_earlier),
-    )
+    old, sentence = document.text or "", sentence.strip()
+    beside = _side(document, place, joins_earlier)
     if document.groups is None:
         if beside is not None and document.paragraph_at(beside).kind != "prose":
             # A plain list that is also Markdown gets an item with a marker, and counts on.
@@ -223,14 +206,13 @@ def with_sentence(
     if starts_block(sentence):
         sentence = re.sub(_PUNCTUATION, r"\\", sentence, count=1)
     blocks, group = outline(old), None if beside is None else document.paragraph_at(beside)
-    grows = group is None or group.is_list or unit == "paragraph"
+    # The tokens of a new item, or of a new paragraph.
+    added = 5 if group and group.is_list else 3 * (group is None or unit == "paragraph")
     # Its marks may pair up with the paragraph's, unless they are escaped.
     for written in dict.fromkeys([sentence, re.sub(r"(?<!\\)(?=[`*_~$<\[\]])", r"\\", sentence)]):
         new = outline(text := _Draft(document).inserted(place, beside, written, unit))
-        added = Counter(key[0] for key in (new - blocks - outline(written)).elements())
-        more = new.total() - blocks.total() - outline(written).total() + len(outline("a"))
-        expected = 5 if group and group.is_list else 3 * grows
-        if blocks <= new and more == expected and (grows or not added):
+        markup = outline(written).total() - outline("a").total()
+        if blocks <= new and (new - blocks).total() == added + markup:
             # The end of a text may lie in a stretch that is switched off.
             return text if group or _is_read_last(old) else None
     return None
@@ -347,11 +329,9 @@ class _Draft:
 
     def _filled(self, group: Group, prose: str) -> str:
         """Wrapped as the paragraph was, unless its breaks mean something."""
-        own, hard = self._own(group), re.search(r"(?: {2}|\\|>)[\r\n]", prose)
-        lines = group.kind != "prose" and self.document.groups is None
-        if group.is_list or group.numbered or lines or hard or BLANK_LINE.search(prose):
-            return prose
-        if self.document.unit != "sentence":
+        own, document = self._own(group), self.document
+        listed = group.kind != "prose" and not (document.markdown and group.kind == "sealed")
+        if listed or document.unit != "sentence" or HARD_BREAK.search(prose):
             return prose
         if not (width := measure(self.old, own).width(self.width)):
             return prose

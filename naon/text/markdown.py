@@ -45,7 +45,7 @@ _ODD = re.compile(
     r"|([%=:@#;<>&])\1|(?<![Cc])\+\+|<[%?!]|\S {3,}\S"
 )
 _FIELD = re.compile(r"[\w-]+ ?[:=]\s")
-_HARD_BREAK = re.compile(r"(?:(?<![ \\])(?: {2,}+|\\)|(?<= )\\|<br ?/?>[ \t]*+)[\r\n]+")
+HARD_BREAK = re.compile(r"(?:(?<![ \\])(?: {2,}+|\\)|(?<= )\\|<br ?/?>[ \t]*+)[\r\n]+")
 _ELEMENT = re.compile(r"(?i)<(/?)(?!(?:br|img|hr|input|wbr)\b)[a-z][^>]*(?<!/)>")
 _CUT = re.compile("\ue000(\\d+)\ue001|[][]")
 # What a paragraph or a line is headed with: "**Tip**", "Note:", "2.1" or "N.B."
@@ -212,7 +212,7 @@ def _paragraph(
     plain: str, unit: Unit, split: Callable[[str], list[Span]], env: dict[str, Any], shows: bool
 ) -> tuple[list[Span], list[bool], Kind]:
     """Its pieces, and which of them stay. `shows` is whether code, a list or the like follows."""
-    breaks = [at for found in _HARD_BREAK.finditer(plain.rstrip()) for at in found.span()]
+    breaks = [at for found in HARD_BREAK.finditer(plain.rstrip()) for at in found.span()]
     edges, spans = [0, *breaks, len(plain)], []
     listed = sum(bool(LIST_MARKER.match(line.lstrip())) for line in plain.splitlines()) > 1
     # In Markdown any other line's end is only a space.

@@ -34,7 +34,7 @@ _FACE = rf"(?:[:;=]{_MOUTH}|<3|[xX]D|\^_*\^)(?!\S)"
 _CAPITAL = r"[\"“‘'(]?[A-ZÀ-ÞА-Я]"
 
 # A footnote's mark or a citation: [^1], ^[Inline.], <sup>1</sup>, [@key], [1] and [[1]](#one).
-NOTE = (
+_NOTE = (
     r"(?:\[[\^@][^\[\]]*\]|\^\[(?:[^\[\]]|\[[^\[\]]*\])*\]|<sup\b.{0,200}?</sup>|<!--.{0,200}?-->"
     r"|\[\[?\d[\d, –-]*\]\]?(?:\([^()\s]*\))?|[†‡])"
 )
@@ -76,7 +76,7 @@ _Rule = tuple[str, str, str | Callable[[re.Match[str]], str]]
 
 _RULES: list[_Rule] = [
     # It fell. [^1] Then
-    ("[<†‡", rf"([.!?。][\"'”’)*_]*+)(?: *{NOTE})++(?= *$| +[^a-z\s]|[^\0-\u2fff])", _notes),
+    ("[<†‡", rf"([.!?。][\"'”’)*_]*+)(?: *{_NOTE})++(?= *$| +[^a-z\s]|[^\0-\u2fff])", _notes),
     # <p>It froze.</p>, and a block that ends without a stop.
     ("<", r"<(?:(?P<block>(?<=\w<)(?:/\w+><)?/(?:p|li|h[1-6]|div|td))|/[a-zA-Z]\w*|br ?/?)>", _tag),
     # z < 5 opens no bracket. The face <3 is left for the rule below.

@@ -14,7 +14,7 @@ from naon.text.splitting import BLANK_LINE, Span, starts_line
 Kind = Literal["prose", "sealed", "labels", "bullets", "numbers"]
 """Sentences may enter and leave only prose. The last two are Markdown's lists."""
 
-_QUOTED = re.compile(r"(?<![^\r\n])[ \t]*>")
+QUOTED = re.compile(r"(?<![^\r\n])[ \t]*>")
 
 
 @dataclass(frozen=True)
@@ -66,22 +66,18 @@ def plain_structure(text: str, spans: Sequence[Span], unit: Unit) -> Structure:
         kind: Kind = "labels" if upward_labels([text[a:b] for a, b in spans]) else "prose"
         found.add(spans, [], kind, 0)
         return found
-    breaks = [
-        k for k in range(1, len(spans)) if BLANK_LINE.search(text, spans[k - 1][1], spans[k][0])
-    ]
+    gaps = enumerate(pairwise(spans), 1)
+    breaks = [k for k, (above, below) in gaps if BLANK_LINE.search(text, above[1], below[0])]
     paragraphs = [spans[start:end] for start, end in pairwise([0, *breaks, len(spans)]) if end]
     for own in paragraphs:
         pieces = [text[start:end] for start, end in own]
         marked = [LIST_MARKER.match(piece) is not None for piece in pieces]
-        listed = [
-            mark and starts_line(text, span[0]) for mark, span in zip(marked, own, strict=True)
-        ]
-        numbered = any(item and label_of(one) for item, one in zip(listed, pieces, strict=True))
-        if _QUOTED.search(text, own[0][0], own[-1][1]):
+        items = [text[a:b] for a, b in own if LIST_MARKER.match(text, a) and starts_line(text, a)]
+        if QUOTED.search(text, own[0][0], own[-1][1]):
             found.add(own, [True] * len(own), "sealed", 0)
-        elif any(listed) or upward_labels(pieces):
+        elif items or upward_labels(pieces):
             held = [not (this and following) for this, following in pairwise([*marked, True])]
-            found.add(own, held, "labels" if numbered or not any(listed) else "sealed", 0)
+            found.add(own, held, "labels" if any(map(label_of, items or pieces)) else "sealed", 0)
         elif len(own) == 1:
             # A heading, unless every piece stands alone.
             found.add(own, [len(paragraphs) < len(spans) and not is_stopped(pieces[0])], "prose", 0)

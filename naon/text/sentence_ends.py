@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from sentencex import get_sentence_boundaries
 
-from naon.text.masking import NOTE, STARTER, mask
+from naon.text.masking import STARTER, mask
 
 _NAME = r"(?:[0-9]{1,3}|[A-Za-z]|[ivx]{2,6}|[IVX]{2,6})"
 LABEL = rf"\({_NAME}\)|\[{_NAME}\]|{_NAME}(?:\.?\)|[.:])"
@@ -17,11 +17,7 @@ LIST_MARKER = re.compile(
     rf"(?:[-*+–•◦▪●‣·]|#{{1,6}}|\(?\d{{1,3}}(?:\.\d{{1,2}})+[.)]|{LABEL})(?!\S)"
 )
 _NO_SENTENCE = re.compile(rf"{LIST_MARKER.pattern}|N\.B\.|P\.S\.")
-# A stop, and what may trail it: closing quotes and markup, a link's target, notes and faces.
-_STOPPED = re.compile(
-    rf"[.!?…\u037e։؟۔।॥።။។。！？｡](?:\]\([^()]*\)| ?{NOTE}|</\w+>|\[[^\[\]]*\]"
-    r"|[^\w`:：,;]|[_¹²³⁰-⁹])*+\Z"
-)
+_STOPPED = re.compile(r"[.!?…\u037e։؟۔।॥።။។。！？｡](?:\[[^\[\]]*\]|[^\w`:：,;]|_)*+A\Z")
 
 # Quotes and brackets hold sentences together up to this length; past it, one may be a stray.
 _LONGEST_QUOTE = 200
@@ -72,7 +68,8 @@ _STARTER = re.compile(STARTER)
 
 def is_stopped(sentence: str) -> bool:
     """Whether it ends as a sentence does, so that another can follow it on the same line."""
-    return _STOPPED.search(sentence.rstrip()[-_LONGEST_QUOTE:]) is not None
+    tail = sentence.rstrip()[-2 * _LONGEST_QUOTE :]
+    return tail.endswith(".") or _STOPPED.search(mask(f"{tail} A", "")) is not None
 
 
 def sentence_ends(text: str, language: str) -> Iterator[int]:

@@ -85,3 +85,8 @@ def test_that_is_not_so_for_a_list_of_sentences_lines_or_items(form):
     document = OrderTask().document(form(["Ann ran.", "Bob sat.", "Cat ate"]), None)
     assert len(document.sentences) == 3
     assert not document.constraints.keep_last
+
+
+def test_the_marks_of_a_quoted_mail_stay_at_the_start_of_their_lines(orderer):
+    given, right = (f"Ann wrote:\n> {one[0]}\n> {' '.join(one[1:])}" for one in (JUMBLE, STORY))
+    assert orderer.order(given).text == right

@@ -2,6 +2,7 @@
 
 import pytest
 
+from naon.text.sentence_ends import is_stopped
 from naon.text.splitting import split
 
 KINDS = {
@@ -98,3 +99,13 @@ def test_an_opening_quote_inside_a_long_aside_stays_with_its_sentence():
     filler = ["The rain went on for the whole of that day and the next."] * 4
     sentences = ["(It was wet.", *filler, "“Come in,” she said.", "We did.)"]
     assert pieces(" ".join(sentences)) == sentences
+
+
+@pytest.mark.parametrize("end", [".", "?”", "!)", ".**", ".[a]", ". [^1]", ".12", ". :)", "。"])
+def test_a_stop_may_have_marks_after_it(end):
+    assert is_stopped(f"It fell{end}")
+
+
+@pytest.mark.parametrize("end", ["", ":", " e.g.:", " at `.`", " by 2.5", " at a.org", ",”"])
+def test_other_ends_are_no_stops(end):
+    assert not is_stopped(f"It fell{end}")
