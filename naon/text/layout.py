@@ -165,8 +165,8 @@ def _break_between(document: Document[Any], slot: int, pair: Span, line_end: str
         return SEPARATORS[document.unit]
     for index in pair:
         piece = document.sentences[index]
-        beside = "".join(map(document.gap_after, range(max(0, index - 1), min(index + 1, last))))
-        if (LIST_MARKER.match(piece) or not is_stopped(piece)) and LINE_END.search(beside):
+        gaps = map(document.gap_after, range(max(0, index - 1), min(index + 1, last)))
+        if (LIST_MARKER.match(piece) or not is_stopped(piece)) and any(map(LINE_END.search, gaps)):
             return line_end
     return "" if is_stopped(document.sentences[pair[0]]) else line_end
 
