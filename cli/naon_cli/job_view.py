@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from functools import partial
 
@@ -32,38 +32,40 @@ _STYLES = {
 
 
 class _Warnings(logging.Handler):
-    """Puts the library's warnings, such as a lost replica, above the bar and not through it."""
+    """With a console, they go above its bar and not through it."""
 
-    def __init__(self, meter: Meter) -> None:
-        super().__init__(logging.WARNING)
-        self._meter = meter
+    console: Console | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._meter.say(f"warning: {record.getMessage()}")
+        line = printable(f"warning: {record.getMessage()}")
+        if self.console:
+            self.console.print(line, soft_wrap=True)
+        else:
+            say(line)
 
 
 @contextmanager
 def watching(job: Job) -> Iterator[tuple[Meter, Show | None]]:
     """The run's meter and, if a person is reading standard output, what shows them documents."""
-    reading = job.output is None and sys.stdout.isatty()
+    meter, reading = Meter(), job.output is None and sys.stdout.isatty()
     # One console for both, so that documents scroll above the bar.
     console = Console(stderr=not reading, markup=False, emoji=False, highlight=False)
-    meter, logger = Meter(say), logging.getLogger("naon")
-    with ExitStack() as stack:
-        logger.addHandler(handler := _Warnings(meter))
-        stack.callback(logger.removeHandler, handler)
-        if sys.stderr.isatty():
-            meter.say = lambda message: console.print(printable(message), soft_wrap=True)
-            bar = Live(
-                console=console,
-                get_renderable=partial(_progress, meter),
-                refresh_per_second=2,
-                transient=True,
-                redirect_stdout=False,
-                redirect_stderr=False,
-            )
-            stack.enter_context(bar)
-        yield meter, partial(_show, console, job) if reading else None
+    bar = Live(
+        console=console,
+        get_renderable=partial(_progress, meter),
+        refresh_per_second=2,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
+    handler = _Warnings(logging.WARNING)
+    handler.console = console if sys.stderr.isatty() else None
+    logging.getLogger("naon").addHandler(handler)
+    try:
+        with bar if handler.console else nullcontext():
+            yield meter, partial(_show, console, job) if reading else None
+    finally:
+        logging.getLogger("naon").removeHandler(handler)
 
 
 def _show(console: Console, job: Job, outcomes: list[Outcome]) -> None:

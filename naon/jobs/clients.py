@@ -50,16 +50,14 @@ class Clients:
             engine = replace(engine, workers=engine.workers or max(1, usable_cores() // count))
         self._count, context = count, multiprocessing.get_context("spawn")
         self._pool = ProcessPoolExecutor(count, context, _begin, (engine,))
-        try:
-            # Several are asked, so that all the processes start together.
-            asked = [self._pool.submit(_describe) for _ in range(count)]
-            self.fingerprint, self.hardware = _result(asked[0])
-        except BaseException:
-            self.close()
-            raise
+        # `prepare` learns these.
+        self.fingerprint = self.hardware = ""
 
     def prepare(self, task: Task[Any, Any]) -> Task[Any, Any]:
-        return _result(self._pool.submit(_prepare, task))
+        # Several are asked, so that all the processes start together.
+        asked = [self._pool.submit(_prepare, task) for _ in range(self._count)]
+        task, self.fingerprint, self.hardware = _result(asked[0])
+        return task
 
     def answer(self, task: Task[Any, Any], questions: Iterable[Question]) -> Answers:
         sent: deque[tuple[list[Question], Future[list[Any]]]] = deque()
@@ -122,13 +120,8 @@ def _client() -> Client:
 
 
 @naming_flags()
-def _describe() -> tuple[str, str]:
-    return _client().fingerprint, _client().hardware
-
-
-@naming_flags()
-def _prepare(task: Task[Any, Any]) -> Task[Any, Any]:
-    return _client().prepare(task)
+def _prepare(task: Task[Any, Any]) -> tuple[Task[Any, Any], str, str]:
+    return _client().prepare(task), _client().fingerprint, _client().hardware
 
 
 @naming_flags()

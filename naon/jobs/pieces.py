@@ -20,8 +20,9 @@ from naon.jobs.clients import Client, Clients
 from naon.jobs.formats import Format
 from naon.jobs.job import Job, Report
 from naon.jobs.planning import Piece, is_parquet
+from naon.jobs.resuming import cannot_resume
 from naon.jobs.sinks import START, GrowingFile, Parts, Show, Sink, set_aside
-from naon.jobs.state import Checkpoint, State, cannot_resume, load_state, locked
+from naon.jobs.state import Checkpoint, State, load_state, locked
 from naon.jobs.tally import SAMPLES_A_BAND, Meter, Tally
 
 MAX_PENDING_BYTES = 8 * MIB
@@ -158,7 +159,7 @@ class _Writer:
         for record in islice(records, start.tally.counts["documents"]):
             self._passed(record)
         if self._checksum != start.checksum or (start.done and next(records, None)):
-            raise cannot_resume(str(self._piece.output), "the input has changed")
+            raise cannot_resume(self._job, "the input has changed")
 
     def _passed(self, record: Record) -> None:
         data = record.unparsed.encode() if record.unparsed else record.raw

@@ -13,11 +13,10 @@ from naon.corpus import files
 from naon.errors import NaonError, naming_flags
 from naon.jobs.clients import Client
 from naon.jobs.job import Job
-from naon.jobs.pieces import last_checkpoint, open_sinks, run_in_folder
+from naon.jobs.pieces import run_in_folder
 from naon.jobs.planning import JobPlan, Piece
 from naon.jobs.ray_cluster import connected
-from naon.jobs.state import load_state
-from naon.jobs.tally import Meter, Tally
+from naon.jobs.tally import Meter
 
 # One core can't split, tokenize and match as quickly as a GPU reads.
 _CLIENTS_A_GPU = 4
@@ -39,31 +38,18 @@ class PieceWorker:
 
     @naming_flags()
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
-        said: list[str] = []
-        piece, meter = pickle.loads(row["piece"]), Meter(said.append)
+        meter = Meter()
         # A failure goes back as a value, which keeps its one line free of Ray's traceback.
         try:
-            tally = run_in_folder(piece, self._job, self._client, meter)
+            meter.settle(run_in_folder(pickle.loads(row["piece"]), self._job, self._client, meter))
         except NaonError as error:
             return {"result": pickle.dumps(NaonError(str(error)))}
-        done = piece, tally, meter.resumed, self._client.hardware, said
-        return {"result": pickle.dumps(done)}
+        meter.hardware.add(self._client.hardware)
+        return {"result": pickle.dumps(meter)}
 
 
 def run_on_ray(job: Job, plan: JobPlan, fingerprint: str, meter: Meter) -> None:
-    def count(piece: Piece, tally: Tally, resumed: int) -> None:
-        meter.resumed += resumed
-        meter.advance(piece.sources[0].size or 0)
-        meter.settle(tally)
-
-    rows = []
-    for piece in plan.pieces:
-        if tally := _finished(piece, job):
-            count(piece, tally, tally.counts["documents"])
-        else:
-            rows.append({"piece": pickle.dumps(_portable(piece))})
-    if not rows:
-        return
+    rows = [{"piece": pickle.dumps(_portable(piece))} for piece in plan.pieces]
     with connected(str(job.ray)) as ray:
         resources = ray.cluster_resources()
         job, needs = actor_needs(job, resources)
@@ -85,21 +71,7 @@ def run_on_ray(job: Job, plan: JobPlan, fingerprint: str, meter: Meter) -> None:
         for row in results.iter_rows():
             if isinstance(result := pickle.loads(row["result"]), NaonError):
                 raise result
-            *counted, hardware, said = result
-            count(*counted)
-            meter.hardware.add(hardware)
-            meter.check_pace()
-            for warning in said:
-                meter.warn(warning.removeprefix("warning: "))
-
-
-def _finished(piece: Piece, job: Job) -> Tally | None:
-    state = load_state(piece.state)
-    # While the parts are there, they may still have to be joined.
-    if state is None or files.exists(str(piece.spool)):
-        return None
-    last = last_checkpoint(state, open_sinks(piece, job))
-    return last.tally if last.done else None
+            meter.absorb(result)
 
 
 def _anywhere(path: str) -> str:

@@ -1,35 +1,23 @@
 """Running a job. All that can be refused is refused before the model loads."""
 
-import json
-import os
-import posixpath
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from itertools import chain
 
 from naon.corpus import files
 from naon.corpus.reading import require_field
-from naon.engine import Engine
 from naon.errors import NaonError
 from naon.jobs.annotating import check_output_field, earlier_error
 from naon.jobs.clients import Client, Clients
 from naon.jobs.job import Job
 from naon.jobs.pieces import Reader, open_sinks, run_in_folder, run_piece
-from naon.jobs.planning import JobPlan, Piece, is_text, make_plan
+from naon.jobs.planning import JobPlan, make_plan
 from naon.jobs.ray_cluster import import_ray
 from naon.jobs.ray_data import run_on_ray
+from naon.jobs.resuming import completed, settle_state
 from naon.jobs.sinks import Show, set_aside
-from naon.jobs.state import (
-    FIRST_RESULT_KEYS,
-    JobIdentity,
-    State,
-    cannot_resume,
-    find_change,
-    load_state,
-    locked,
-    stamp_inputs,
-)
+from naon.jobs.state import JobIdentity, locked, stamp_inputs
 from naon.jobs.tally import Meter, Tally
 
 _TRY_FAST = "the default model is slow on a CPU; --model fast is far quicker, and less accurate"
@@ -43,7 +31,7 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
         import_ray(job.ray)
     inputs = stamp_inputs(plan.sources) if plan.state else []
     # Once before the lock, so that a refused run leaves nothing behind.
-    job = _completed(job, plan, _state_to_resume(job, plan), inputs)
+    job = completed(job, plan, inputs)
     first = plan.pieces[0]
     sinks, reader = open_sinks(first, job, show), _begin_reading(job, plan, meter)
     sizes = [source.size for piece in plan.pieces for source in piece.sources]
@@ -61,9 +49,10 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
         locked(rejects and f"{rejects}.resume", str(rejects)),
         closing(_open(job)) as client,
     ):
-        job, fingerprint = replace(job, task=client.prepare(job.task)), client.fingerprint
+        job = replace(job, task=client.prepare(job.task))
+        fingerprint = client.fingerprint
         header = JobIdentity(job.settings, inputs, fingerprint, result_keys=list(job.result_types))
-        state = _settle_state(job, plan, header, rejects)
+        state = settle_state(job, plan, header, rejects)
         meter.started = time.monotonic()
         meter.hardware = set() if job.ray else {client.hardware}
         if job.ray:
@@ -87,35 +76,6 @@ def _open(job: Job) -> Client | Clients:
         # This process needs the model only to identify it, and may have no GPU.
         engine = replace(engine, device="cpu", precision="auto", workers=1)
     return Client(engine)
-
-
-def _completed(job: Job, plan: JobPlan, begun: State | None, inputs: list[list[str]]) -> Job:
-    """The job with what the user left open: as it began, if it is resumed."""
-    if begun is None:
-        as_text = job.task.rewrites and not plan.folder and is_text(job.output or "")
-        return replace(job, to=job.to or ("text" if as_text else "json"))
-    settings = begun.header.settings
-    began = {flag.removeprefix("--").replace("-", "_"): value for flag, value in settings.items()}
-    job = replace(
-        job,
-        task=job.task.resumed(began),
-        to=job.to or began.get("to"),
-        begun_with_keys=begun.header.result_keys or FIRST_RESULT_KEYS,
-    )
-    _check_unchanged(job, begun.header, JobIdentity(job.settings, inputs))
-    return job
-
-
-def _check_unchanged(job: Job, old: JobIdentity, new: JobIdentity) -> None:
-    defaults = Job(type(job.task)().resumed({}), [], Engine()).settings
-    if change := find_change(old, new, defaults):
-        raise cannot_resume(str(job.output), change)
-    if new.model not in ("", old.model) and not job.allow_new_model:
-        raise NaonError(
-            f"can't resume {job.output}: the model has changed from {old.model[:12]} to "
-            f"{new.model[:12]}, as it may with an upgrade; add --allow-new-model to finish with "
-            "the new one, or start again with --overwrite"
-        )
 
 
 def _begin_reading(job: Job, plan: JobPlan, meter: Meter) -> Reader:
@@ -152,7 +112,7 @@ def _look_back(job: Job, plan: JobPlan, meter: Meter) -> None:
         if not meter.tally.damaged:
             meter.warn(f"no records in {share}{first}{more}; check that this is the right input")
     # Ray's actors read the records, and a resumed job passes over finished files.
-    read = () if job.ray or meter.resumed else plan.sources
+    read = set() if job.ray or meter.resumed else set(plan.sources)
     rest = [each for each in plan.everything if each.size is not None and each not in read]
     for _ in Reader(rest if meter.unseen else [], job, Meter(unseen=meter.unseen)).records:
         if not meter.unseen:
@@ -167,73 +127,3 @@ def _write_report(path: str, page: str, job: Job, meter: Meter) -> None:
                 set_aside(meter.warn, path, 0)
     with files.committing(path) as file:
         file.write(data)
-
-
-def _state_to_resume(job: Job, plan: JobPlan) -> State | None:
-    """None to start afresh. Refuses to write over anything."""
-    if job.overwrite:
-        return None
-    first = plan.pieces[0]
-    begun = [path for path in (first.output, first.spool) if path and not plan.folder]
-    if job.resume and (state := load_state(plan.state)):
-        return state if plan.folder or any(map(files.exists, begun)) else None
-    targets = [path for piece in plan.pieces for path in piece.targets]
-    for path in filter(files.exists, [*targets, *_earlier_outputs(job, plan), *begun[1:]]):
-        if not job.resume:
-            raise NaonError(f"{path} exists; add --resume to finish it or --overwrite to redo it")
-        if files.is_remote(path) or os.path.getsize(path):
-            raise NaonError(
-                f"can't resume: {path} exists, but the state that goes with it ({plan.state}) "
-                "doesn't; start again with --overwrite"
-            )
-    return None
-
-
-def _earlier_outputs(job: Job, plan: JobPlan) -> list[str]:
-    """What the last run wrote in the folder for these inputs. With Ray the names differ."""
-    with suppress(NaonError):
-        if plan.folder and (state := load_state(plan.state)):
-            names = (state.header.outputs.get(source.name, []) for source in plan.sources)
-            folders = list(filter(None, (job.output, job.rejects)))
-            return [posixpath.join(top, name) for name in chain(*names) for top in folders]
-    return []
-
-
-def _claim_rejects(rejects: str, shard: int, piece: Piece) -> None:
-    """A lock isn't enough: shards may run in turn, each with --overwrite or --resume."""
-    note = files.hidden_beside(rejects, ".shard")
-    spool = files.canonical(str(piece.spool))
-    with suppress(ValueError, TypeError):
-        if files.exists(note):
-            with files.open_bytes(note) as file:
-                owner, its_spool = json.load(file)
-            same_output = piece.state is not None and its_spool == spool
-            if owner != shard and not same_output and any(map(files.exists, (rejects, its_spool))):
-                raise NaonError(
-                    f"{rejects} takes the rejects of shard {owner}; give each shard a --rejects "
-                    "file of its own, or give folders to -o and --rejects"
-                )
-    with files.committing(note) as file:
-        file.write(json.dumps([shard, spool]).encode())
-
-
-def _settle_state(job: Job, plan: JobPlan, header: JobIdentity, rejects: str | None) -> State:
-    """Under the lock, and with the model known."""
-    if state := _state_to_resume(job, plan):
-        _check_unchanged(job, state.header, header)
-    elif plan.folder:
-        stale = _earlier_outputs(job, plan)
-        # In this order, a crash between the steps leaves nothing that could be resumed wrongly.
-        files.remove_folder(plan.folder)
-        for path in stale:
-            files.remove(path)
-    elif rejects and job.shard.step > 1:
-        _claim_rejects(rejects, job.shard.first, plan.pieces[0])
-    state = State(plan.state, header, state.checkpoints if state else [])
-    if plan.folder:
-        top = files.local(str(job.output)).rstrip("/")
-        for piece in plan.pieces:
-            name = str(piece.output).removeprefix(top).lstrip("/")
-            header.outputs.setdefault(piece.sources[0].name, []).append(name)
-        state.save()
-    return state

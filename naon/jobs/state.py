@@ -114,33 +114,6 @@ def _stamp(source: Source, small: bool) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
-def cannot_resume(output: str, reason: str) -> NaonError:
-    return NaonError(f"can't resume {output}: {reason}; undo that, or {_START_AGAIN}")
-
-
-def find_change(old: JobIdentity, new: JobIdentity, defaults: dict[str, Any]) -> str | None:
-    """How the options or inputs differ, if they do. An option that `old` lacks had its default."""
-    for name, value in new.settings.items():
-        before = old.settings.get(name, defaults.get(name))
-        # A run that stops at its first error has written nothing that the other choices wouldn't.
-        if before != value and (name, before) != ("--on-error", "stop"):
-            return f"{name} has changed from {_spell(before)} to {_spell(value)}"
-    if [name for name, _ in old.inputs] != [name for name, _ in new.inputs]:
-        return "the list of input files has changed"
-    for (name, before), (_, stamp) in zip(old.inputs, new.inputs, strict=True):
-        if before != stamp:
-            return f"the input has changed ({name})"
-    return None
-
-
-def _spell(value: object) -> str:
-    if isinstance(value, list):
-        return ",".join(value)
-    return (
-        "not given" if value is None or value is False else "given" if value is True else str(value)
-    )
-
-
 @contextmanager
 def locked(state: str | None, output: str, wait: bool = False) -> Iterator[None]:
     """Keep other runs from a local output. The system frees the lock when its process dies."""

@@ -1,8 +1,8 @@
 """Counting what a run has done."""
 
+import logging
 import time
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import Any
@@ -47,7 +47,6 @@ class Tally:
 class Meter:
     """A run's progress, for a display to read from another thread."""
 
-    say: Callable[[str], None] = lambda _: None
     size: float | None = None
     """The input's bytes, if that is known."""
     read: float = 0
@@ -64,7 +63,7 @@ class Meter:
     """The fields that the user named and no record has had so far, each with its flag."""
     if_slow: str | None = None
     """What to say once, if the job is a long one on a CPU."""
-    _warned: set[str] = field(default_factory=set)
+    warned: list[str] = field(default_factory=list)
 
     def count(self, name: str) -> int:
         return self.tally.counts[name] + self.current.counts[name]
@@ -84,11 +83,20 @@ class Meter:
     def settle(self, tally: Tally) -> None:
         self.current, self.tally = Tally(), self.tally + tally
 
+    def absorb(self, other: "Meter") -> None:
+        """Count a piece that another process has finished."""
+        self.read, self.resumed = self.read + other.read, self.resumed + other.resumed
+        self.hardware |= other.hardware
+        self.settle(other.tally)
+        for message in other.warned:
+            self.warn(message)
+        self.check_pace()
+
     def warn(self, message: str) -> None:
         """Each warning is given once."""
-        if message not in self._warned:
-            self._warned.add(message)
-            self.say(f"warning: {message}")
+        if message not in self.warned:
+            self.warned.append(message)
+            logging.getLogger("naon").warning(message)
 
     def check_pace(self) -> None:
         on_cpu = any(name.startswith("cpu") for name in self.hardware)
