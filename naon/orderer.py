@@ -19,16 +19,18 @@ from naon.options import (
     Unit,
     check_choice,
 )
-from naon.results import Insertion, Ordering, Repair, Score
+from naon.results import Insertion, Ordering, Repair, Score, Stitching
 from naon.tasks.insert import InsertTask
 from naon.tasks.order import OrderTask
 from naon.tasks.repair import RepairTask
 from naon.tasks.score import ScoreTask
+from naon.tasks.stitch import StitchTask
 from naon.tasks.task import Result, Tag, Task
 from naon.text.document import Content, Document
 
 _Pins = Sequence[int | None]
 _Lists = Sequence[Sequence[int]]
+_Boxes = Sequence[Sequence[float]]
 _SPENT = object()
 
 
@@ -63,6 +65,12 @@ class _InsertOptions(_Options, total=False):
 class _ScoreOptions(_Options, total=False):
     max_windows: int | None
     transitions: bool
+
+
+class _StitchOptions(TypedDict, total=False):
+    on_error: OnError
+    language: str | None
+    boxes: Iterable[_Boxes | None] | None
 
 
 class Orderer:
@@ -264,6 +272,27 @@ class Orderer:
         if unknown := options.keys() - _ScoreOptions.__optional_keys__:
             raise TypeError(f"score_many takes no {', '.join(unknown)}")
         return self._many(ScoreTask, documents, options)
+
+    def stitch(
+        self,
+        document: Content | bytes | os.PathLike[str],
+        *,
+        boxes: _Boxes | None = None,
+        language: str | None = None,
+    ) -> Stitching:
+        """Put text from a PDF or OCR in reading order, as prose, or raise `DocumentError`.
+
+        Args:
+            document: A list of pieces, a text with form feeds, or a PDF's `Path` or bytes.
+            boxes: For each piece of a list, its page, left, top, right and bottom.
+        """
+        return self._one(StitchTask(language=language), document, False, boxes=boxes)
+
+    def stitch_many(
+        self, documents: Iterable[Any], **options: Unpack[_StitchOptions]
+    ) -> Iterator[Stitching | Any]:
+        """Stitch documents as `order_many` orders them. `boxes` has a value for each."""
+        return self._many(StitchTask, documents, options, own=("boxes",))
 
     def prepare(self, task: Task[Any, Result]) -> Task[Any, Result]:
         """For NAON's own use: the task, ready to `run`."""

@@ -117,6 +117,25 @@ def result_keys() -> set[str]:
     return {each.name for kind in globals().values() if is_dataclass(kind) for each in fields(kind)}
 
 
+@dataclass(frozen=True)
+class Stitching:
+    """Pieces of a PDF's or a scan's text, put in reading order and joined into prose."""
+
+    order: list[int]
+    """As in `Ordering`: every piece, once."""
+    sentences: list[str]
+    joins: list[float]
+    """`joins[k]` is the probability that `sentences[k + 1]` goes on with a sentence of the last."""
+    aside: list[int]
+    """The input indices of running headers, page numbers, captions and footnotes."""
+    text: str
+    foreign: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `naon stitch` adds to a record."""
+        return _present(**vars(self), truncated=0)
+
+
 def _present(**fields: Any) -> dict[str, Any]:
     fields |= {name: fields[name] or None for name in ("truncated", "foreign")}
     return {name: value for name, value in fields.items() if value is not None}

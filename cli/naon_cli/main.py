@@ -24,6 +24,7 @@ CORPUS_COMMANDS = {
     "repair": "naon_cli.repair",
     "insert": "naon_cli.insert",
     "score": "naon_cli.score",
+    "stitch": "naon_cli.stitch",
 }
 MODEL_COMMANDS = {"app": "naon_cli.app", "eval": "naon_cli.evaluate"}
 COMMANDS = {

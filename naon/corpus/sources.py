@@ -45,6 +45,7 @@ def find_sources(
     warn: Callable[[str], None],
     outputs: Sequence[str] = (),
     markdown: bool = False,
+    pdf: bool = False,
 ) -> list[Source]:
     """Inputs stay in the order given, and the files of each are sorted.
 
@@ -56,7 +57,7 @@ def find_sources(
         if files.is_stream(given):
             found.append((given, None, ""))
             continue
-        root, matches = _expand(given, warn, markdown)
+        root, matches = _expand(given, warn, markdown, pdf)
         roots.append(_steps(root))
         if matches[0][0] != given:
             ours = [out for out in outputs if _is_within(out, root) and not _is_within(root, out)]
@@ -90,7 +91,9 @@ def _is_within(path: str, folder: str) -> bool:
     return inner.startswith(outer)
 
 
-def _expand(given: str, warn: Callable[[str], None], markdown: bool) -> tuple[str, list[_Found]]:
+def _expand(
+    given: str, warn: Callable[[str], None], markdown: bool, pdf: bool
+) -> tuple[str, list[_Found]]:
     """The folder that `given` starts from, and its files."""
     if files.exists(given) and not files.is_folder(given):
         return os.path.dirname(given) or ".", [_describe(given)]
@@ -105,8 +108,8 @@ def _expand(given: str, warn: Callable[[str], None], markdown: bool) -> tuple[st
         folders = [path for path, entry in matches.items() if entry is None]
         found = {path: entry for path, entry in matches.items() if entry}
     inside = [entry for folder in folders for entry in _walk(folder)]
-    others = sorted(entry[0] for entry in inside if not _is_data(entry[0], markdown))
-    found |= {entry[0]: entry for entry in inside if _is_data(entry[0], markdown)}
+    others = sorted(entry[0] for entry in inside if not _is_data(entry[0], markdown, pdf))
+    found |= {entry[0]: entry for entry in inside if _is_data(entry[0], markdown, pdf)}
     pages = any(_is_data(path, markdown=True) for path in others)
     advice = "for Markdown, add --format markdown" if pages else "name the files themselves"
     if not found:
@@ -117,10 +120,11 @@ def _expand(given: str, warn: Callable[[str], None], markdown: bool) -> tuple[st
     return root, sorted(found.values())
 
 
-def _is_data(path: str, markdown: bool) -> bool:
+def _is_data(path: str, markdown: bool, pdf: bool = False) -> bool:
     if markdown:
         return format_suffix(path) in MARKDOWN
-    return format_suffix(path) in FORMATS or codec_for(path) is not None
+    suffix = format_suffix(path)
+    return suffix in FORMATS or codec_for(path) is not None or (pdf and suffix == ".pdf")
 
 
 def _describe(path: str) -> _Found:

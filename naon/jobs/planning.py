@@ -68,7 +68,9 @@ def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
     written = [path for path in (output, rejects) if path]
     earlier = output and files.exists(f"{output}/.naon" if mirrored else f"{output}.resume")
     ours = [files.canonical(path) for path in written if earlier]
-    everything = find_sources(job.inputs, warn, ours, job.reading.format == "markdown")
+    everything = find_sources(
+        job.inputs, warn, ours, job.reading.format == "markdown", job.reading.pdf
+    )
     sources, records = _shard(everything, job.shard)
     if output and mirrored:
         folder = posixpath.join(output, ".naon", str(job.shard))
@@ -152,7 +154,7 @@ def _mirror(name: str, share: Shard, job: Job) -> str:
     stem, packing = posixpath.splitext(name) if codec_for(name) else (name, "")
     lines_only, suffix = job.ray is not None, format_suffix(name)
     markdown = suffix in MARKDOWN or job.reading.format == "markdown"
-    kind = "text" if markdown else FORMATS.get(suffix)
+    kind = "text" if markdown else {**FORMATS, ".pdf": "pdf"}.get(suffix)
     if job.to == "text":
         stem += "" if kind in ("text", None) else ".txt"
     elif is_parquet(name) and not lines_only:

@@ -43,6 +43,7 @@ LINES = {
     "repair": "in.jsonl",
     "insert": "in.jsonl --sentence Hello.",
     "score": "in.jsonl -o out.jsonl",
+    "stitch": "in.jsonl",
     "train": "--train in.jsonl --val in.jsonl --out out",
     "eval": "in.jsonl",
     "compare": "--systems naon --train in.jsonl --val in.jsonl --out out",
