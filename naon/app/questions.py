@@ -14,6 +14,7 @@ from naon.tasks.insert import InsertTask
 from naon.tasks.order import OrderTask
 from naon.tasks.repair import RepairTask
 from naon.tasks.score import ScoreTask
+from naon.tasks.stitch import StitchTask
 from naon.tasks.task import Task
 from naon.text.document import read_content
 from naon.text.layout import Exchange, with_exchanges
@@ -25,6 +26,7 @@ TASKS: dict[Kind, dict[str, str]] = {
     RepairTask: {},
     InsertTask: {"insert": "string"},
     ScoreTask: {},
+    StitchTask: {"boxes": "array"},
 }
 # The options that a caller may set. No other may name a file or a model, or raise a limit.
 _OPTIONS = {
@@ -82,6 +84,7 @@ class _Move(BaseModel):
     source: int = Field(alias="from", ge=0)
     to: int = Field(ge=0)
     length: int = Field(1, ge=1)
+    starts_paragraph: bool = False
 
 
 class _Edit(BaseModel):
@@ -101,7 +104,7 @@ def moved(record: object) -> dict[str, Any]:
             up = move.to < start
             cuts = (move.to, start, end) if up else (start, end, move.to + move.length)
             # At the start of its own paragraph, a sentence stays in that paragraph.
-            earlier = move.to != document.paragraph_at(start).start
+            earlier = not move.starts_paragraph and move.to != document.paragraph_at(start).start
             text = with_exchanges(document, [Exchange(*cuts, joins_earlier=earlier, up=up)])
         if text is None:
             raise DocumentError("that move can't be made in this text")

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from pages import FOOTNOTE, PROSE, paper
 from tiny import toy_documents
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -72,7 +73,7 @@ def test_a_text_is_ordered_and_copied_by_keyboard_alone(app, page):
     assert page.evaluate("navigator.clipboard.readText()") == " ".join(STORY)
 
 
-@pytest.mark.parametrize("task", ["Order", "Repair", "Insert", "Score"])
+@pytest.mark.parametrize("task", ["Order", "Repair", "Insert", "Score", "Stitch"])
 def test_a_users_text_stays_text_and_fits_the_screen(app, page, task):
     if task == "Insert":
         page.get_by_role("radio", name=task).check(force=True)
@@ -98,6 +99,11 @@ def test_a_dropped_file_is_read_or_refused_by_name(page):
     expect(page.get_by_label("Markdown")).to_be_checked()
     drop(page, "old.txt", "Café".encode("cp1252"))
     expect(page.get_by_role("alert")).to_contain_text("old.txt is neither a PDF nor UTF-8")
+
+
+def test_a_dropped_pdf_is_stitched(app, page):
+    drop(page, "paper.pdf", paper())
+    expect(page.get_by_label("The new text")).to_have_value(f"{PROSE}\n\n{FOOTNOTE}")
 
 
 def test_a_download_is_shown_while_the_request_waits(page, loading, orderer, tmp_path, monkeypatch):

@@ -11,6 +11,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from naon.errors import NaonError
+from pages import FOOTNOTE, PROSE, paper
 from tiny import toy_documents
 
 STORY = next(story for story in toy_documents(9) if len(story) == 4)
@@ -38,10 +39,17 @@ def test_each_route_answers_as_the_python_method_does(app, orderer):
         "repair": {"min_confidence": 0.3, "markdown": True},
         "insert": {"sentence": "Ann ran."},
         "score": {"transitions": True},
+        "stitch": {},
     }.items():
         expected = plain(getattr(orderer, name)(TEXT, **options))
         assert app(f"/{name}", {"text": TEXT, **options}) == (200, expected)
     assert app("/insert", {"sentences": STORY[1:], "insert": STORY[0]})[1]["sentences"] == STORY
+
+
+def test_a_pdf_may_be_the_body_for_stitch(app):
+    status, answer = app("/stitch", paper())
+    assert (status, answer["text"]) == (200, f"{PROSE}\n\n{FOOTNOTE}")
+    assert app("/stitch", b"%PDF-1.2 cut")[0] == app("/order", paper())[0] == 422
 
 
 def test_a_list_of_records_gets_a_list_with_errors_in_place(app):
@@ -181,9 +189,18 @@ def test_moves_are_made_in_turn_and_keep_the_paragraphs(cold, moves, expected):
     assert [expected[a:b] for a, b in answer["spans"]] == re.findall(r"\w+ \w+\.", expected)
 
 
+def test_a_move_between_paragraphs_joins_the_one_that_it_names(cold):
+    edit = {"text": "Ann ran. Bob sat.\n\nEve hid."}
+    for starts, expected in enumerate(
+        ["Bob sat. Ann ran.\n\nEve hid.", "Bob sat.\n\nAnn ran. Eve hid."]
+    ):
+        move = {"from": 0, "to": 1, "starts_paragraph": bool(starts)}
+        assert cold("/move", edit | {"moves": [move]})[1]["text"] == expected
+
+
 def test_openapi_describes_each_routes_options(cold):
     paths = cold("/openapi.json")[1]["paths"]
-    assert {"/order", "/repair", "/insert", "/score", "/health"} <= paths.keys()
+    assert {"/order", "/repair", "/insert", "/score", "/stitch", "/health"} <= paths.keys()
     order = paths["/order"]["post"]
     record = order["requestBody"]["content"]["application/json"]["schema"]["oneOf"][0]
     assert {"text", "sentences", "pins", "keep_first"} <= record["properties"].keys()

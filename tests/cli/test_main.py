@@ -44,6 +44,7 @@ LINES = {
     "insert": "in.jsonl --sentence Hello.",
     "score": "in.jsonl -o out.jsonl",
     "stitch": "in.jsonl",
+    "app": "--port 0",
     "train": "--train in.jsonl --val in.jsonl --out out",
     "eval": "in.jsonl",
     "compare": "--systems naon --train in.jsonl --val in.jsonl --out out",
