@@ -35,7 +35,7 @@ def main() -> None:
     )
     parser.add_argument("corpora", type=Path)
     parser.add_argument("--clients", type=int, default=2)
-    parser.add_argument("--documents", type=int, default=7000, help="abstracts")
+    parser.add_argument("--documents", type=int, default=14_000, help="abstracts")
     parser.add_argument("--only", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
     parser.add_argument("--repeats", type=int, default=3)
     chosen = parser.parse_args()

@@ -15,10 +15,11 @@ from naon.backends.local.cores import usable_cores
 from naon.engine import Engine
 from naon.errors import NaonError, naming_flags
 from naon.orderer import Orderer
+from naon.tasks.pipeline import FIRST_ROUND_CHARACTERS, MAX_ROUND_CHARACTERS
 from naon.tasks.task import Task
 
 # Chunks start small, so that the first result comes soon, and double up to this many bytes.
-_FIRST_CHUNK, _MAX_CHUNK = 4_000, 1_000_000
+_FIRST_CHUNK, _MAX_CHUNK = FIRST_ROUND_CHARACTERS, 2 * MAX_ROUND_CHARACTERS
 _LEAST_BYTES = 200
 
 
@@ -116,7 +117,10 @@ def _begin(engine: Engine) -> None:
 
 @cache
 def _client() -> Client:
-    return Client(_engine)
+    client = Client(_engine)
+    # Matching is quick only in large rounds, and a chunk's results leave all at once anyway.
+    client._pipeline.first_round = MAX_ROUND_CHARACTERS
+    return client
 
 
 @naming_flags()

@@ -57,6 +57,8 @@ class _Sent:
 class Pipeline:
     """Safe to share between threads."""
 
+    first_round = FIRST_ROUND_CHARACTERS
+
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.manifest = backend.manifest
@@ -91,7 +93,8 @@ class Pipeline:
         """The same, in lists of those that are ready at once. A wait follows each."""
         parts: list[Part] = []
         error: DocumentError | None = None
-        for requests, sent in self._one_ahead(_rounds(self._requests(task, documents))):
+        rounds = _rounds(self._requests(task, documents), self.first_round)
+        for requests, sent in self._one_ahead(rounds):
             answers, burst = self._decode(task, sent), []
             for index, request in enumerate(requests):
                 if request.sentences:
@@ -229,9 +232,9 @@ def _answer(task: Task[Part, Result], request: _Request[Tag], parts: list[Part])
     return replace(result, foreign=True) if marked else result
 
 
-def _rounds(requests: Iterable[_Request[Tag]]) -> Iterator[list[_Request[Tag]]]:
+def _rounds(requests: Iterable[_Request[Tag]], limit: int) -> Iterator[list[_Request[Tag]]]:
     taken: list[_Request[Tag]] = []
-    size, held, limit = 0, 0, FIRST_ROUND_CHARACTERS
+    size = held = 0
     try:
         for request in requests:
             taken.append(request)

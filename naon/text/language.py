@@ -28,6 +28,8 @@ _MIN_BYTES = 24
 # It may be English with this share in English sentences, or one of these words in 100 bytes.
 _ENGLISH_SHARE = 0.25
 _ENGLISH_WORDS = {"the", "and", "with", "that", "from"}
+# With so many of these, at least about half of a text is English.
+_BYTES_A_WORD, _FEWEST_WORDS = 150, 4
 _SPACED_WORDS = (b" the ", b" and ", b" that ", b" with ", b" this ", b" from ", b" which ")
 # The detector takes some short texts in the standard language for these.
 _VARIETIES = {"wuu": "zh", "yue": "zh", "arz": "ar"}
@@ -85,7 +87,7 @@ def language_of(sentences: Sequence[str]) -> str | None:
     """
     # Most text is plainly English, which this finds in a tenth of the detector's time.
     whole = "\n".join(sentences).encode(errors="replace")
-    enough = max(len(whole), 2 * _SAMPLE_CHARACTERS) / 100
+    enough = max(len(whole) / _BYTES_A_WORD, _FEWEST_WORDS)
     if any(count >= enough for count in accumulate(map(whole.count, _SPACED_WORDS))):
         return "en"
     longest = nlargest(_SAMPLE_SENTENCES, sentences, key=lambda text: (len(text), text))
