@@ -1,8 +1,7 @@
-"""Timing NAON itself: the whole job, the client alone, one document, and a new process."""
+"""Timing NAON itself: the whole job, the client alone, and a new process."""
 
 import gc
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -12,7 +11,6 @@ from concurrent.futures import Future
 import numpy as np
 from workloads import Workload
 
-from naon import Orderer
 from naon.backends.batching import Batch
 from naon.engine import Engine
 from naon.jobs.job import Job
@@ -73,7 +71,7 @@ class WholeJob:
 
     def __init__(self, model: Engine | Replayed, clients: int = 1) -> None:
         self._backend = _Kept(model) if isinstance(model, Engine) else model
-        self._clients = clients
+        self.manifest, self._clients = self._backend.manifest, clients
         self.cpu_seconds = 0.0
         """What this process spent on the last run."""
 
@@ -95,15 +93,6 @@ class WholeJob:
         if (tally.counts["documents"], tally.counts["errors"]) != (len(workload.documents), 0):
             sys.exit(f"the job on {workload.name} didn't finish cleanly")
         return time.monotonic() - meter.started
-
-    def latency(self, workload: Workload) -> float:
-        """The median seconds for one document alone. It also warms the model up."""
-        run, times = getattr(Orderer(Engine(backend=self._backend)), workload.command), []
-        for document in workload.documents[:30]:
-            started = time.perf_counter()
-            run(document)
-            times.append(time.perf_counter() - started)
-        return statistics.median(times)
 
 
 def new_process(*arguments: str) -> tuple[float, float]:

@@ -1,93 +1,56 @@
-"""Time the whole job beside sentence encoders that only embed the same sentences.
+"""The whole job on one core, and `fast` beside an encoder that only embeds the same sentences.
 
     pip install onnx onnxruntime
-    python benchmarks/speed.py CORPORA [--device cuda] [--only abstracts] [--no-triton]
+    python benchmarks/speed.py CORPORA [--models fast] [--documents 210] [--repeats 9]
 
-Contenders take turns within each repeat, and the median counts. Use a quiet machine.
+Contenders take turns within each repeat, and the median of their CPU times counts.
 """
 
 import argparse
-import statistics
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
-from peers import Embedder, int8_limit, onnx_int8, transformers_fp32
+from peers import Embedder
 from tables import table
 from texts import corpora_folder
 from turns import medians
-from workloads import WORKLOADS
+from workloads import WORKLOADS, Workload
 
 from jobs import WholeJob, new_process
-from naon.backends.local.cores import usable_cores
-from naon.backends.local.cpu import cpu_has_vnni
 from naon.engine import Engine
-from naon.storage.folder import load_model
-from naon.storage.locate import locate_model
-from naon_export.serving import serve_model
-
-IN_PROCESS, TRITON = "in process", "through Triton"
-FP32, ONNX, LIMIT = "transformers fp32", "ONNX Runtime int8", "int8 limit"
-BASES = {"fast": "sentence-transformers/all-MiniLM-L6-v2", "default": "facebook/bart-large-cnn"}
 
 
-def race(model: str, chosen: argparse.Namespace, folder: Path, stack: ExitStack) -> None:
-    config, base = load_model(locate_model(model)).network.config, BASES[model]
-    on_cpu = chosen.device == "cpu"
-    workers = chosen.cores if on_cpu else None
-    engine = Engine(model, chosen.device, workers=workers)
-    ours = {IN_PROCESS: WholeJob(engine)}
-    if chosen.triton:
-        ours[TRITON] = WholeJob(Engine(server=[stack.enter_context(serve_model(model)).grpc]))
-    embeds = {FP32: transformers_fp32(base, chosen.device)}
-    if on_cpu and model == "fast":
-        embeds[ONNX] = onnx_int8(folder)
-    batch = chosen.peer_batch or (32 if on_cpu else 512)
-    peers = {
-        name: Embedder(embed, base, config.max_sentence_tokens, workers or 2, batch)
-        for name, embed in embeds.items()
-    }
-    count = chosen.documents if model == "fast" else max(1, chosen.documents // 3)
-    rows = []
-    for workload in (WORKLOADS[name](chosen.corpora, count, folder) for name in chosen.only):
-        sentences = [sentence for document in workload.documents for sentence in document]
-        tokens = sum(map(len, peers[FP32].tokens(sentences)))
-        for peer in peers.values():
-            peer.seconds(sentences[:64])
-        latencies = {name: job.latency(workload) for name, job in ours.items()}
-        contenders = {name: partial(job.seconds, workload) for name, job in ours.items()}
-        contenders |= {name: partial(peer.seconds, sentences) for name, peer in peers.items()}
-        if on_cpu and cpu_has_vnni():
-            contenders[LIMIT] = lambda n=tokens: n / int8_limit(config.transformer, chosen.cores)
-        seconds = medians(contenders, chosen.repeats)
-        rows += [
-            [
-                workload.name,
-                name,
-                f"{len(workload.documents) / taken:,.1f}",
-                f"{tokens / taken:,.0f}",
-                f"{taken / seconds[IN_PROCESS]:.2f}",
-                f"{1000 * latencies[name]:.0f}" if name in latencies else "",
-            ]
-            for name, taken in seconds.items()
+def cpu_seconds(job: WholeJob, workload: Workload) -> float:
+    job.seconds(workload)
+    return job.cpu_seconds
+
+
+def rows(model: str, chosen: argparse.Namespace, folder: Path) -> Iterator[list[str]]:
+    # The others are about fifteen times as slow.
+    count = chosen.documents if model == "fast" else max(4, chosen.documents // 15)
+    one = WORKLOADS["abstracts"](chosen.corpora, 1, folder)
+    first, peak = new_process("order", str(one.file), "--model", model, "--device", "cpu")
+    job = WholeJob(Engine(model, "cpu", workers=1))
+    job.seconds(one)
+    peer = Embedder(job.manifest, folder) if model == "fast" else None
+    for name in chosen.only:
+        workload = WORKLOADS[name](chosen.corpora, count, folder)
+        runs = {"ours": partial(cpu_seconds, job, workload)}
+        if peer:
+            runs["peer"] = partial(peer.cpu_seconds, list(chain(*workload.documents)))
+        seconds = medians(runs, chosen.repeats)
+        tokens = job.manifest.sentence_tokenizer().encode(workload.documents)
+        yield [
+            f"`{model}`",
+            f"`{workload.command}` on {name}",
+            f"{len(workload.documents) / seconds['ours']:,.1f}",
+            f"{sum(document.length for document in tokens) / seconds['ours']:,.0f}",
+            f"{seconds['peer'] / seconds['ours']:.2f}" if peer else "",
+            *([f"{first:.1f}", f"{peak:,.0f}"] if name == "abstracts" else ["", ""]),
         ]
-    header = ["Input", "Run", "Documents/s", "Tokens/s", "Time ÷ in process", "One document, ms"]
-    table(f"`{model}` beside {base}", header, rows)
-
-
-def new_processes(chosen: argparse.Namespace, folder: Path) -> None:
-    file = str(WORKLOADS["abstracts"](chosen.corpora, 30, folder).file)
-    commands = {"naon --help": ["--help"]}
-    for model in chosen.models:
-        commands[f"naon order --model {model}"] = [
-            *("order", file, "--model", model, "--device", chosen.device)
-        ]
-    rows = []
-    for name, arguments in commands.items():
-        seconds, peaks = zip(*(new_process(*arguments) for _ in range(chosen.repeats)), strict=True)
-        rows.append([f"`{name}`", f"{statistics.median(seconds):.2f}", f"{max(peaks):.0f}"])
-    table("A new process", ["Command", "First output, s", "Peak MiB"], rows)
 
 
 def main() -> None:
@@ -95,20 +58,16 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("corpora", type=corpora_folder)
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--cores", type=int, default=usable_cores())
-    parser.add_argument("--models", nargs="*", default=["fast", "default"])
-    parser.add_argument("--only", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))
-    parser.add_argument("--documents", type=int, default=210, help="abstracts for fast")
+    parser.add_argument("--models", nargs="+", default=["fast", "default"])
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=["abstracts", "pages"])
+    parser.add_argument("--documents", type=int, default=100, help="abstracts for fast")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--peer-batch", type=int, help="sentences in a peer's batch")
-    parser.add_argument("--triton", action=argparse.BooleanOptionalAction, default=True)
     chosen = parser.parse_args()
+    header = ["Model", "Job", "Documents a CPU second", "Tokens a CPU second"]
+    header += ["Speed ÷ embedding", "First output, s", "Peak MiB"]
     with tempfile.TemporaryDirectory() as scratch:
-        new_processes(chosen, Path(scratch))
-        for model in chosen.models:
-            with ExitStack() as stack:
-                race(model, chosen, Path(scratch), stack)
+        found = (row for model in chosen.models for row in rows(model, chosen, Path(scratch)))
+        table("The whole job", header, found)
 
 
 if __name__ == "__main__":
