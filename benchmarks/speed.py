@@ -1,7 +1,7 @@
 """The whole job on one core, and `fast` beside an encoder that only embeds the same sentences.
 
     pip install onnx onnxruntime
-    python benchmarks/speed.py CORPORA [--models fast] [--documents 210] [--repeats 9]
+    python benchmarks/speed.py CORPORA [--models fast] [--repeats 9]
 
 Contenders take turns within each repeat, and the median of their CPU times counts.
 """
@@ -29,19 +29,19 @@ def cpu_seconds(job: WholeJob, workload: Workload) -> float:
 
 
 def rows(model: str, chosen: argparse.Namespace, folder: Path) -> Iterator[list[str]]:
-    # The others are about fifteen times as slow.
-    count = chosen.documents if model == "fast" else max(4, chosen.documents // 15)
+    # The others are over ten times as slow, and have no peer to take turns with.
+    count, repeats = (chosen.documents, chosen.repeats) if model == "fast" else (16, 1)
     one = WORKLOADS["abstracts"](chosen.corpora, 1, folder)
     first, peak = new_process("order", str(one.file), "--model", model, "--device", "cpu")
     job = WholeJob(Engine(model, "cpu", workers=1))
     job.seconds(one)
     peer = Embedder(job.manifest, folder) if model == "fast" else None
     for name in chosen.only:
-        workload = WORKLOADS[name](chosen.corpora, count, folder)
+        workload = WORKLOADS[name](chosen.corpora, count // (1 + (name == "pages")), folder)
         runs = {"ours": partial(cpu_seconds, job, workload)}
         if peer:
             runs["peer"] = partial(peer.cpu_seconds, list(chain(*workload.documents)))
-        seconds = medians(runs, chosen.repeats)
+        seconds = medians(runs, repeats)
         tokens = job.manifest.sentence_tokenizer().encode(workload.documents)
         yield [
             f"`{model}`",
@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument("--models", nargs="+", default=["fast", "default"])
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=["abstracts", "pages"])
-    parser.add_argument("--documents", type=int, default=100, help="abstracts for fast")
+    parser.add_argument("--documents", type=int, default=210, help="abstracts for fast")
     parser.add_argument("--repeats", type=int, default=3)
     chosen = parser.parse_args()
     header = ["Model", "Job", "Documents a CPU second", "Tokens a CPU second"]

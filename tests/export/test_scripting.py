@@ -92,6 +92,13 @@ def test_the_saved_code_names_no_device(files):
         assert not re.search(r"""torch\.device\(|["'](cpu|cuda)|torch\.(cpu|cuda)\(""", code)
 
 
+def test_the_files_have_the_format_that_older_libtorch_reads(files):
+    for file in files.values():
+        archive = zipfile.ZipFile(io.BytesIO(file))
+        (name,) = (name for name in archive.namelist() if name.endswith("/version"))
+        assert int(archive.read(name)) == 10
+
+
 @pytest.mark.parametrize("system", ["naon", "naon-ro", "naon-bart"])
 def test_other_servable_systems_export_at_their_own_width(untrained, model, system):
     assert SYSTEMS[system].servable
