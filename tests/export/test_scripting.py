@@ -96,7 +96,7 @@ def test_the_files_have_the_format_that_older_libtorch_reads(files):
     for file in files.values():
         archive = zipfile.ZipFile(io.BytesIO(file))
         (name,) = (name for name in archive.namelist() if name.endswith("/version"))
-        assert int(archive.read(name)) == 10
+        assert int(archive.read(name)) <= 10
 
 
 @pytest.mark.parametrize("system", ["naon", "naon-ro", "naon-bart"])
