@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import groupby
 from typing import Any, Generic, TypeGuard, TypeVar
 
 import numpy as np
@@ -85,12 +84,6 @@ class Document(Generic[Tag]):
     def held(self) -> set[int]:
         """The sentences that stay where they are, such as one that introduces code."""
         return self._structure.held
-
-    @property
-    def sections(self) -> list[Span]:
-        """The first and the end sentence of each stretch that nothing may leave."""
-        found = (list(own) for _, own in groupby(self.paragraphs, lambda group: group.section))
-        return [(own[0].start, own[-1].end) for own in found]
 
     def paragraph_at(self, index: int) -> Group:
         return (own := self.paragraphs)[bisect_right(own, index, key=lambda one: one.start) - 1]

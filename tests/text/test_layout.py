@@ -115,7 +115,7 @@ def test_a_sentence_or_a_paragraph_moves_within_its_section(move, changes):
 )
 def test_other_moves_are_refused(move):
     document = read(PAGE, markdown=True)
-    assert document.sections == [(0, 7), (7, 8)]
+    assert [group.section for group in document.paragraphs] == [1, 1, 1, 1, 2]
     assert not can_move(document, move)
     assert with_exchanges(document, [move]) is None
 

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import groupby
 
 import pytest
 from hypothesis import given, settings
@@ -90,7 +91,9 @@ def test_any_order_keeps_the_blocks_and_no_move_keeps_the_bytes(text, unit, rng)
 @given(TEXTS, UNITS, st.randoms())
 def test_any_move_between_paragraphs_keeps_the_blocks(text, unit, rng):
     document = read(f"{text}\n\nIt rained. We hid.\n\nIt cleared.", unit)
-    for start, end in document.sections:
+    for _, section in groupby(document.paragraphs, lambda group: group.section):
+        groups = list(section)
+        start, end = groups[0].start, groups[-1].end
         if end - start > 1:
             cuts = sorted(rng.sample(range(start, end + 1), 3))
             move = Exchange(*cuts, rng.random() < 0.5, rng.random() < 0.5)
