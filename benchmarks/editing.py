@@ -1,95 +1,106 @@
-"""Measure `repair` and `insert` on several kinds of text, and how `repair`'s time grows.
+"""Measure `repair`, `insert` and `order --verify`, without the verifier and with it.
 
-python benchmarks/editing.py CORPORA [--model fast] [--only repair insert discoeval scaling]
+python benchmarks/editing.py CORPORA MARKDOWN [--model fast] [--only paragraphs files insert order]
+
+MARKDOWN is a folder of published Markdown files, from other projects than fit_edits.py was given.
 """
 
 import argparse
-import json
-import lzma
 import time
 from collections import defaultdict
-from itertools import chain
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
 
+import faulty
 import numpy as np
+from faulty import Case
 from tables import table
-from texts import corpora_folder, documents
+from texts import corpora_folder
 
 from naon import Orderer
-from naon.engine import Engine
-from naon.evaluation.job import Evaluation, evaluate_edits
+from naon.evaluation.editing import offered
+from naon.evaluation.metrics import kendall_tau
 
-PARAGRAPHS = ("wikinews", "recipes_wikibooks", "advice_stackexchange", "wikipedia")
-LONG = ("long_wikipedia_core", "long_memoir_fiction")
-MOST_PARAGRAPHS, MOST_LONG = 400, 40
-
-
-def _row(chosen: argparse.Namespace, name: str, figures: list[str], **options: Any) -> list[str]:
-    file = str(chosen.corpora / "open" / name / f"{chosen.split}.jsonl.xz")
-    found = evaluate_edits(Evaluation(file, Engine(chosen.model), **options))
-    cells = (
-        "{:.2f} [{:.2f}, {:.2f}]".format(found[figure], *found["intervals"][figure])
-        for figure in figures
-    )
-    return [name, str(found["documents"]), *cells]
+Figures = Iterator[tuple[str, dict[str, float]]]
+"""For each document, the name of its row and what was measured on it."""
 
 
-def repair(chosen: argparse.Namespace) -> None:
-    figures = ["unchanged", "restored", "made_worse", "tau_before", "tau_after"]
-    long = {"min_sentences": 25, "max_sentences": 60, "limit": MOST_LONG}
-    rows = [_row(chosen, n, figures, task="repair", limit=MOST_PARAGRAPHS) for n in PARAGRAPHS]
-    rows += [_row(chosen, name, figures, task="repair", **long) for name in LONG]
-    table("repair", ["Text", "Documents", *figures], rows)
+def _kind(case: Case) -> str:
+    return "Markdown" if case.source == "markdown" else "Corpora"
 
 
-def insert(chosen: argparse.Namespace) -> None:
-    options = {"task": "insert", "min_sentences": 4, "max_sentences": 8, "limit": MOST_PARAGRAPHS}
-    rows = [_row(chosen, name, ["accuracy", "chance"], **options) for name in PARAGRAPHS]
-    table(
-        "insert, in paragraphs of 4 to 8 sentences", ["Text", "Documents", "Right", "Chance"], rows
-    )
+def repair(orderer: Orderer, cases: list[Case], verify: bool) -> Figures:
+    for case in cases:
+        result = orderer.repair(case.content, markdown=case.is_markdown, verify=verify)
+        right = [
+            sentence for _, sentence in sorted(zip(result.order, result.sentences, strict=True))
+        ]
+        if case.mend is None:
+            figures = {"unchanged": not result.moves, "no suggestion": not result.suggestions}
+        else:
+            a, b, c = case.mend
+            right[a:c] = right[b:c] + right[a:b]
+            mended = result.sentences == right
+            figures = {"mended": mended, "or suggested": right in offered(result)}
+            figures["changed wrongly"] = bool(result.moves) and not mended
+        yield f"{_kind(case)}, fault: {case.fault}", figures
 
 
-def discoeval(chosen: argparse.Namespace) -> None:
-    with lzma.open(chosen.corpora / "benchmarks/discoeval_sp/val.jsonl.xz") as file:
-        items = list(map(json.loads, file))
-    taken = [item["sentences"].pop(item["moved"]) for item in items]
-    right = defaultdict(list)
-    with Orderer.from_pretrained(chosen.model) as orderer:
-        results = orderer.insert_many((item["sentences"] for item in items), taken)
-        for item, result in zip(items, results, strict=True):
-            for group in ("all", item["group"]):
-                right[group].append(result.index == item["moved"])
-    rows = [[group, str(len(found)), f"{np.mean(found):.3f}"] for group, found in right.items()]
-    table("DiscoEval's sentence positions", ["Domain", "Items", "Right"], rows)
+def insert(orderer: Orderer, cases: list[Case], verify: bool) -> Figures:
+    for case in cases:
+        if case.mend is None and 3 <= (n := len(rest := list(case.content))) <= 8:
+            place = sum(map(len, rest)) % n
+            result = orderer.insert(rest, rest.pop(place), verify=verify)
+            for row in ("All", case.source):
+                yield row, {"right": result.index == place, "by chance": 1 / n}
 
 
-def scaling(chosen: argparse.Namespace) -> None:
-    sentences = list(chain(*documents(chosen.corpora, "benchmarks/roc_cased", "val")))
-    with Orderer.from_pretrained(chosen.model) as orderer:
+def order(orderer: Orderer, cases: list[Case], verify: bool) -> Figures:
+    for case in cases:
+        if case.mend is None and 3 <= (n := len(case.content)) <= 7:
+            result = orderer.order(case.content, verify=verify)
+            figures = {"tau": kendall_tau(result.order), "perfect": result.order == list(range(n))}
+            for row in ("All", case.source):
+                yield row, figures | {"confidence": result.confidence}
 
-        def seconds(start: int, count: int) -> float:
-            before = time.process_time()
-            orderer.repair(" ".join(sentences[start : start + count]))
-            return time.process_time() - before
 
-        seconds(0, 100)
-        first, long, again = seconds(0, 1000), seconds(0, 10_000), seconds(9000, 1000)
-    print(f"10,000 sentences take {2 * long / (first + again):.1f} times the CPU time of 1,000.")
+def report(title: str, measure: Callable[[bool], Figures], settings: Iterable[bool]) -> None:
+    rows = []
+    for verify in settings:
+        found, start = defaultdict(list), time.process_time()
+        for row, figures in measure(verify):
+            found[row].append(figures)
+        for row, own in found.items():
+            means = (f"{name} {np.mean([one[name] for one in own]):.3f}" for name in own[0])
+            rows.append([row, str(verify), str(len(own)), ", ".join(means)])
+        rows.append(["~CPU seconds", str(verify), "", f"{time.process_time() - start:.0f}"])
+    table(title, ["Text", "Verifier", "Documents", "Means"], sorted(rows))
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (repair, insert, discoeval, scaling)}
+    parts = {
+        "paragraphs": (repair, faulty.paragraphs),
+        "files": (repair, faulty.files),
+        "insert": (insert, faulty.paragraphs),
+        "order": (order, faulty.paragraphs),
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("corpora", type=corpora_folder)
+    parser.add_argument("markdown", type=Path)
     parser.add_argument("--model", default="default")
     parser.add_argument("--split", choices=["val", "test"], default="test")
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--no-verify", action="store_true", help="Measure only without it.")
     chosen = parser.parse_args()
-    for name in chosen.only:
-        parts[name](chosen)
+    with Orderer.from_pretrained(chosen.model) as orderer:
+        for name in chosen.only:
+            measure, source = parts[name]
+            cases = list(source(chosen.corpora, chosen.markdown, chosen.split))
+            settings = [False] if chosen.no_verify else [False, True]
+            report(name, partial(measure, orderer, cases), settings)
 
 
 if __name__ == "__main__":

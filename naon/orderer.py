@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
@@ -43,7 +44,12 @@ class _Options(TypedDict, total=False):
     markdown: bool
 
 
-class _OrderOptions(_Options, total=False):
+class _VerifiedOptions(_Options, total=False):
+    verify: bool | None
+    verifier: str | None
+
+
+class _OrderOptions(_VerifiedOptions, total=False):
     decoder: Decoder | None
     keep_first: bool
     keep_last: bool
@@ -54,11 +60,11 @@ class _OrderOptions(_Options, total=False):
     candidates: Iterable[_Lists | None] | None
 
 
-class _RepairOptions(_Options, total=False):
+class _RepairOptions(_VerifiedOptions, total=False):
     min_confidence: float
 
 
-class _InsertOptions(_Options, total=False):
+class _InsertOptions(_VerifiedOptions, total=False):
     max_sentences: int
 
 
@@ -168,6 +174,8 @@ class Orderer:
         pins: _Pins | None = None,
         chains: _Lists | None = None,
         candidates: _Lists | None = None,
+        verify: bool | None = None,
+        verifier: str | None = None,
     ) -> Ordering:
         """Put one document in order, whatever order it came in, or raise `DocumentError`.
 
@@ -185,10 +193,12 @@ class Orderer:
             pins: For each sentence, its position or None.
             chains: Lists of indices whose relative order is known.
             candidates: The orders to choose from.
+            verify: Let a small language model check the best few answers. `repair` and `insert`
+                do by default, in process, if it can be had.
+            verifier: Another language model for that, by hub id or folder.
         """
-        task = OrderTask(
-            unit, decoder, keep_first, keep_last, max_sentences, alternatives, language=language
-        )
+        task = OrderTask(unit, decoder, keep_first, keep_last, max_sentences, alternatives)
+        task = replace(task, language=language, verify=verify, verifier=verifier)
         return self._one(task, document, markdown, pins=pins, chains=chains, candidates=candidates)
 
     def order_many(
@@ -211,13 +221,16 @@ class Orderer:
         language: str | None = None,
         markdown: bool = False,
         min_confidence: float = MIN_CONFIDENCE,
+        verify: bool | None = None,
+        verifier: str | None = None,
     ) -> Repair:
         """Move only those sentences that are very likely out of place, or raise `DocumentError`.
 
         Args:
             min_confidence: How sure a move must be. `order` describes the other options.
         """
-        return self._one(RepairTask(unit, min_confidence, language=language), document, markdown)
+        task = RepairTask(unit, min_confidence, language=language, verify=verify, verifier=verifier)
+        return self._one(task, document, markdown)
 
     def repair_many(
         self, documents: Iterable[Any], **options: Unpack[_RepairOptions]
@@ -234,9 +247,11 @@ class Orderer:
         language: str | None = None,
         markdown: bool = False,
         max_sentences: int = MAX_SENTENCES,
+        verify: bool | None = None,
+        verifier: str | None = None,
     ) -> Insertion:
         """Find the place for a new sentence, or raise `DocumentError`. Options are `order`'s."""
-        task = InsertTask(unit, max_sentences, language=language)
+        task = InsertTask(unit, max_sentences, language=language, verify=verify, verifier=verifier)
         return self._one(task, document, markdown, insert=sentence)
 
     def insert_many(

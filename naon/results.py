@@ -1,6 +1,6 @@
 """What each task gives back."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache
 from typing import Any, NotRequired, TypedDict
 
@@ -53,6 +53,8 @@ class Repair:
     """The text with its layout kept, if the document was one string."""
     truncated: int = 0
     foreign: bool = False
+    suggestions: list[Move] = field(default_factory=list)
+    """Moves that weren't sure enough to make, likeliest first. `to` is a place in `sentences`."""
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `naon repair` adds to a record."""

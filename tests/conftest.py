@@ -34,16 +34,16 @@ def tiny_bert(tmp_path_factory):
     return tiny_checkpoint(tmp_path_factory.mktemp("bert"))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="session", autouse=True)
 def tiny_verifier(tmp_path_factory):
-    """The folder of a tiny language model, which from now on stands in for the real one."""
+    """The folder of a tiny language model, which stands in for the real one."""
     folder = tiny_language_model(tmp_path_factory.mktemp("verifier"))
     os.environ["NAON_VERIFIER"] = str(folder)
     return folder
 
 
 @pytest.fixture(scope="session")
-def tiny_model(tmp_path_factory, tiny_bert, tiny_verifier):
+def tiny_model(tmp_path_factory, tiny_bert):
     """The folder of a naon-joint model that has learned the toy corpus."""
     from naon.training.run import train
 

@@ -57,23 +57,31 @@ def tiny_checkpoint(folder, kind="bert"):
     return folder
 
 
-def tiny_language_model(folder, kind="llama"):
-    """A random two-layer model that reads any text a byte at a time."""
+def tiny_language_model(folder):
+    """A random one-layer Llama that reads any text a byte at a time. Making it needs no torch."""
+    import numpy as np
     import tokenizers
-    import torch
-    import transformers
+    from safetensors.numpy import save_file
 
     by_bytes = tokenizers.pre_tokenizers.ByteLevel
     vocab = {token: index for index, token in enumerate(["<s>", *sorted(by_bytes.alphabet())])}
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(vocab, []))
     tokenizer.pre_tokenizer = by_bytes(add_prefix_space=False)
-    wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="<s>")
-    wrapped.save_pretrained(folder)
-    shape = {"num_hidden_layers": 2, "num_attention_heads": 2, "hidden_size": 16}
-    shape |= {"intermediate_size": 32, "vocab_size": len(vocab), "initializer_range": 0.05}
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(kind, **shape)
-    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    kind = {"tokenizer_class": "PreTrainedTokenizerFast", "bos_token": "<s>"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(kind))
+    config = {"model_type": "llama", "vocab_size": len(vocab), "tie_word_embeddings": True}
+    config |= {"num_hidden_layers": 1, "num_attention_heads": 2}
+    config |= {"hidden_size": 16, "intermediate_size": 16}
+    (folder / "config.json").write_text(json.dumps(config))
+    linear = [*(f"self_attn.{k}" for k in "qkvo"), "mlp.gate", "mlp.up", "mlp.down"]
+    shapes = {f"layers.0.{name}_proj": (16, 16) for name in linear} | {"embed_tokens": (257, 16)}
+    rng = np.random.default_rng(0)
+    weights = {name: rng.normal(0, 0.05, shape) for name, shape in shapes.items()}
+    for name in ("norm", "layers.0.input_layernorm", "layers.0.post_attention_layernorm"):
+        weights[name] = np.ones(16)
+    named = {f"model.{name}.weight": own.astype("float32") for name, own in weights.items()}
+    save_file(named, folder / "model.safetensors")
     return folder
 
 

@@ -65,6 +65,7 @@ def command(
     min_confidence: Annotated[
         float | None, Option(metavar="X", help="For --task repair, as in `naon repair`.")
     ] = None,
+    verify: options.Verify = None,
     rating_field: Annotated[
         str | None,
         Option(metavar="NAME", help="For --task score. Default: rating, if it is there."),
@@ -131,6 +132,7 @@ def command(
         task=task,
         min_sentences=min_sentences,
         min_confidence=min_confidence,
+        verify=verify,
         judgements=Judgements(rating_field, group_field, label_field, good_label, min_score),
     )
     with progress_bar() as progress:

@@ -20,6 +20,8 @@ def command(
         str | None, Option(metavar="TEXT", help="One new sentence for every document, instead.")
     ] = None,
     max_sentences: options.MaxSentences = MAX_SENTENCES,
+    verify: options.Verify = None,
+    verifier: options.Verifier = None,
     to: options.To = None,
     language: options.Language = None,
 ) -> None:
@@ -29,7 +31,13 @@ def command(
     """
     from naon.tasks.insert import InsertTask
 
-    task = InsertTask(language=language, max_sentences=max_sentences, sentence=sentence)
+    task = InsertTask(
+        language=language,
+        max_sentences=max_sentences,
+        sentence=sentence,
+        verify=verify,
+        verifier=verifier,
+    )
     if sentence is None:
         own = OwnField("insert", insert_field, "--insert-field", required=True)
         run(job_for(context, task, to=to, own_fields=[own]))

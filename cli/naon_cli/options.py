@@ -76,3 +76,14 @@ To = Annotated[
     options.OutputKind | None,
     Option(help="Records with results, or the documents alone. Default: text for -o .txt or .md."),
 ]
+Verify = Annotated[
+    bool | None,
+    Option(
+        "--verify/--no-verify",
+        help="Let a small language model check the best few answers. "
+        "Default: on for repair and insert, unless with --server.",
+    ),
+]
+Verifier = Annotated[
+    str | None, Option(metavar="NAME", help="Another language model, by hub id or folder.")
+]

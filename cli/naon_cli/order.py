@@ -34,6 +34,8 @@ def command(
     alternatives: Annotated[
         int, Option(metavar="K", help="Add up to K next best orders, with their probabilities.")
     ] = 0,
+    verify: options.Verify = None,
+    verifier: options.Verifier = None,
     to: options.To = None,
 ) -> None:
     """Put each document's sentences in order.
@@ -52,6 +54,8 @@ def command(
         keep_last=keep_last,
         max_sentences=max_sentences,
         alternatives=alternatives,
+        verify=verify,
+        verifier=verifier,
     )
     named = {"pins": pins, "chains": chains, "candidates": candidates}
     own_fields = [OwnField(name, path, f"--{name}") for name, path in named.items()]

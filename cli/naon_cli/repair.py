@@ -21,19 +21,24 @@ def command(
     in_place: Annotated[
         bool, Option("--in-place", help="Rewrite the text files in which something moves.")
     ] = False,
+    verify: options.Verify = None,
+    verifier: options.Verifier = None,
     to: options.To = None,
     language: options.Language = None,
 ) -> None:
     """Mend documents that are nearly in the right order.
 
-    A sentence or a short block moves only if it is very likely out of place. All else stays as it
-    is, layout included. A document may be of any length.
+    A sentence or a paragraph moves only if it is very likely out of place; a less likely move is
+    only suggested. All else stays as it is, layout included. A document may be of any length.
 
     With --check, --diff or --in-place, a folder means its Markdown files.
     """
     from naon.tasks.repair import RepairTask
 
-    job = job_for(context, RepairTask(language=language, min_confidence=min_confidence), to=to)
+    task = RepairTask(
+        min_confidence=min_confidence, language=language, verify=verify, verifier=verifier
+    )
+    job = job_for(context, task, to=to)
     if check or diff or in_place:
         from naon_cli.mending import mend
 

@@ -3,9 +3,9 @@
 Importing this doesn't import torch.
 """
 
-import logging
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 from naon.backends.reasons import error_reason
 from naon.errors import NaonError
 from naon.matching import Floats
+from naon.storage.cache import download_cause
 
 DEFAULT = "HuggingFaceTB/SmolLM2-135M"
 REVISIONS = {DEFAULT: "93efa2f097d58c2a74874c7e644dbc9b0cee75a2"}
@@ -134,8 +135,10 @@ def _fetched(name: str, device: Any) -> tuple[Any, Any]:
         raise ValueError("no such folder")
     files = ["*.json", "*.txt", "*.safetensors"]
     wanted: dict[str, Any] = {"revision": REVISIONS.get(name), "allow_patterns": files}
-    try:
+    with suppress(OSError, ValueError):
         return opened(snapshot_download(name, local_files_only=True, **wanted))
-    except (OSError, ValueError):
-        logging.getLogger("naon").info("fetching the verifier %s, once", name)
-        return opened(snapshot_download(name, **wanted))
+    try:
+        fetched = snapshot_download(name, **wanted)
+    except Exception as error:
+        raise ValueError(f"it couldn't be fetched ({download_cause(error)})") from error
+    return opened(fetched)

@@ -9,6 +9,7 @@ import numpy as np
 from naon.errors import DocumentError, NaonError
 from naon.evaluation.metrics import estimate_ratios, kendall_tau
 from naon.evaluation.trials import Progress, Trial, credit_twins
+from naon.results import Repair
 from naon.tasks.insert import InsertTask
 from naon.tasks.pipeline import Pipeline
 from naon.tasks.repair import RepairTask
@@ -18,6 +19,7 @@ from naon.text.document import Document
 LABELS = {
     "unchanged": "Correct documents left as they are",
     "restored": "Restored, after one sentence was moved",
+    "found": "Restored, or rightly suggested",
     "made_worse": "Made worse, after one sentence was moved",
     "tau_before": "Kendall's τ with the sentence moved",
     "tau_after": "Kendall's τ after repair",
@@ -81,10 +83,22 @@ def _repairs(
         yield {
             "unchanged": clean.sentences == trial.sentences,
             "restored": repaired.sentences == trial.sentences,
+            "found": trial.sentences in offered(repaired),
             "made_worse": after < before,
             "tau_before": before,
             "tau_after": after,
         }
+
+
+def offered(result: Repair) -> Iterator[list[str]]:
+    """The repaired sentences, and what each suggestion would make of them."""
+    yield result.sentences
+    for move in result.suggestions:
+        start, sentences = result.order.index(move["from"]), list(result.sentences)
+        run = slice(start, start + move.get("length", 1))
+        block, sentences[run] = sentences[run], []
+        sentences[move["to"] : move["to"]] = block
+        yield sentences
 
 
 def _insertions(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from pathlib import Path
 from random import Random
@@ -53,6 +53,7 @@ class Evaluation:
     task: Measured = "order"
     min_sentences: int = 2
     min_confidence: float | None = None
+    verify: bool | None = None
     judgements: Judgements = _NO_JUDGEMENTS
 
     def __post_init__(self) -> None:
@@ -72,6 +73,8 @@ class Evaluation:
             ),
             "--min-confidence needs --task repair": self.min_confidence is not None
             and self.task != "repair",
+            "--verify and --no-verify need --task repair or insert": self.verify is not None
+            and self.task not in ("repair", "insert"),
             "the options for ratings, labels and --min-score need --task score": self.task
             != "score"
             and self.judgements != _NO_JUDGEMENTS,
@@ -123,8 +126,10 @@ def evaluate_edits(plan: Evaluation, progress: Progress = lambda *_: None) -> Su
     task = RepairTask(min_confidence=least) if plan.task == "repair" else InsertTask()
     trials, skipped = read_trials(plan)
     with plan.engine.open() as pipeline:
+        remote = plan.engine.server is not None
+        task = replace(task, verify=plan.verify).prepared(remote, plan.engine.device)
         summary = measure_edits(task, pipeline, trials, plan.seed, progress)
-    run = {"file": plan.file, "seed": plan.seed, "skipped": skipped}
+    run = {"file": plan.file, "seed": plan.seed, "skipped": skipped, "verifier": task.verifier}
     return summary | {"run": run | {"fingerprint": pipeline.manifest.fingerprint}}
 
 

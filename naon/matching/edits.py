@@ -5,13 +5,15 @@ sentences in the order given.
 """
 
 from functools import lru_cache
+from itertools import combinations
 
 import numpy as np
 
 from naon.matching import BEFORE, POSITION, PREDECESSOR, SUCCESSOR, Floats, Orders
-from naon.matching.search import exchanged, moves
+from naon.matching.search import exchanged
 
 LONGEST_BLOCK = 3
+PRIORS = 6
 _LEAST_LOG_PROBABILITY = -12.0
 
 
@@ -39,51 +41,40 @@ def place_features(scores: Floats) -> Floats:
 
 
 @lru_cache(maxsize=64)
-def window_moves(n: int, opens: bool, closes: bool) -> tuple[Orders, Orders, Orders]:
-    """The bounds of each move, as in `search`, in a window that may open or close its text.
+def exchanges(n: int) -> Orders:
+    """The bounds a < b < c of every move among n sentences, as in `search`: [3, moves]."""
+    return np.array(list(combinations(range(n + 1), 3))).T
 
-    Where the text goes on, the window's outer sentence is only there to be linked to.
+
+def move_features(scores: Floats, moves: Orders, whole: bool) -> Floats:
+    """For each move, against leaving all as it is: [moves, features]. scores: [4, n, n].
+
+    The first `PRIORS` describe the move, and the rest what it gains. `whole` says that the
+    sentences are all of a text, and no window on it.
     """
-    a, b, c = moves(n)
-    keep = (np.minimum(b - a, c - b) <= LONGEST_BLOCK) & (opens | (a > 0)) & (closes | (c < n))
-    return a[keep], b[keep], c[keep]
-
-
-def move_features(scores: Floats, opens: bool, closes: bool) -> Floats:
-    """For each of `window_moves`, against leaving all as it is: [documents, moves, features]."""
-    n = scores.shape[-1]
-    a, b, c = window_moves(n, opens, closes)
-    found = order_features(scores, np.vstack([np.arange(n), exchanged(n, a, b, c)]))
-    gain, inner = found[:, 1:] - found[:, :1], not (opens and closes)
-    ones, block = np.ones(len(a)), np.minimum(b - a, c - b)
-    kinds = [ones, ones * np.log(n), ones * inner, block > 1, c - a == 2, (a == 0) | (c == n)]
-    priors = np.broadcast_to(np.column_stack(kinds), (*gain.shape[:2], len(kinds)))
+    n, (a, b, c) = scores.shape[-1], moves
+    (found,) = order_features(scores[None], np.vstack([np.arange(n), exchanged(n, a, b, c)]))
+    gain, ones, block = found[1:] - found[0], np.ones(len(a)), np.minimum(b - a, c - b)
+    kinds = [ones, ones * np.log(n), ones - whole, block > 1, c - a == 2, (a == 0) | (c == n)]
     # Part of a text has no first or last sentence, so its positions and pairs say less.
-    return np.concatenate([priors, gain, inner * gain[:, :, :2]], axis=2)
+    return np.column_stack([*kinds, gain, (not whole) * gain[:, :2]])
 
 
-def move_confidences(logits: Floats, a: Orders, b: Orders, c: Orders) -> Floats:
-    """The probability that each move brings the text nearer its true order.
-
-    It is 0 unless the move is the likeliest of those that touch its sentences. The truth is taken
-    to be one of those, or no move. A move helps if the truth reverses most of the pairs it does.
-    """
-    weights, confidences = np.exp(logits.clip(-60, 60)), np.zeros(len(logits))
-    rivals = weights * ((a[:, None] < c) & (a < c[:, None]))
-    for k in (weights >= rivals.max(axis=1)).nonzero()[0]:
-        earlier = (np.minimum(b, b[k]) - np.maximum(a, a[k])).clip(min=0)
-        later = (np.minimum(c, c[k]) - np.maximum(b, b[k])).clip(min=0)
-        helps = 2 * earlier * later > (b[k] - a[k]) * (c[k] - b[k])
-        confidences[k] = weights @ helps / (1 + rivals[k].sum())
-    return confidences
+def removal_gains(scores: Floats, starts: Orders, ends: Orders) -> Floats:
+    """How much better a text's links would be without each of these runs. scores: [4, n, n]."""
+    scores, n = scores.clip(min=_LEAST_LOG_PROBABILITY), scores.shape[-1]
+    # The extra row and column, reached as -1 and n, are the text's start and end.
+    links = np.zeros((n + 1, n + 1))
+    links[:n, :n] = (scores[SUCCESSOR] + scores[PREDECESSOR]) / 2
+    links[n, :n], links[:n, n] = scores[PREDECESSOR].diagonal(), scores[SUCCESSOR].diagonal()
+    return links[starts - 1, ends] - links[starts - 1, starts] - links[ends - 1, ends]
 
 
-def joins_earlier(scores: Floats, before: int, first: int, last: int, after: int) -> bool:
-    """Whether a run from `first` to `last` is linked more closely to `before` than to `after`.
+def leaning(scores: Floats, before: int, first: int, last: int, after: int) -> float:
+    """How much more closely a run from `first` to `last` is linked to `before` than to `after`.
 
     scores: [4, n, n]. It decides which side of a paragraph break the run goes.
     """
-    links = scores[SUCCESSOR] + scores[PREDECESSOR]
-    if before < 0 or after == len(links):
-        return before >= 0
-    return bool(links[before, first] >= links[last, after])
+    if before < 0 or after >= scores.shape[-1] or after == last:
+        return np.inf if before >= 0 else -np.inf
+    return float((scores[SUCCESSOR:, before, first] - scores[SUCCESSOR:, last, after]).sum())

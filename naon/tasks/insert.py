@@ -1,30 +1,38 @@
 """Where in a document does a new sentence belong?"""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from naon.errors import DocumentError, TooLongError, option
 from naon.manifest import Manifest
 from naon.matching import Floats
 from naon.matching.calibration import renumber
-from naon.matching.edits import joins_earlier, place_features
+from naon.matching.edits import leaning, place_features
 from naon.options import MAX_SENTENCES, check_positive
 from naon.results import Insertion
-from naon.tasks.task import Excerpt, Tag, Task, given_orders
+from naon.tasks.task import Excerpt, Tag, given_orders
+from naon.tasks.verifying import VerifiedTask, Version, around, likelihoods, paragraph_of, reweighed
 from naon.tasks.view import Row, View
 from naon.text.document import Document, kind_of
 from naon.text.layout import can_insert, with_sentence
 from naon.text.splitting import Span
 
-_Placed = tuple[int, list[float], bool, int]
-"""The place, every place's probability, `joins_earlier`, and how many sentences were cut."""
+# For NAON's log-probability of a place, and for the verifier's log-likelihood of the text.
+VERIFIED_WEIGHTS = (0.8, 0.3)
+_VERIFIED_PLACES, _LEAST_CHANCE = 4, 0.005
+_MOST_TRIES = 8
+
+_Placed = tuple[Excerpt, Floats, Floats]
+"""With its matrices, and each place's logit."""
 
 
 @dataclass(frozen=True)
-class InsertTask(Task[_Placed, Insertion]):
+class InsertTask(VerifiedTask[_Placed, Insertion]):
     """The new sentence travels as its document's last, with no span."""
 
     name = "insert"
@@ -68,24 +76,41 @@ class InsertTask(Task[_Placed, Insertion]):
     def decode(
         self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
     ) -> Iterator[_Placed]:
-        scores, new = renumber(scores, given_orders(excerpts)), scores.shape[-1] - 1
+        scores = renumber(scores, given_orders(excerpts))
         logits = place_features(scores) @ np.array(manifest.calibration.place)
-        allowed = np.array([[can_insert(e.document, k) for k in range(new + 1)] for e in excerpts])
-        allowed[:, -1] |= ~allowed.any(axis=1)
-        logits[~allowed] = -np.inf
-        chances = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
-        for excerpt, own, row in zip(excerpts, scores, chances, strict=True):
-            place = int(row.argmax())
-            earlier = joins_earlier(own, place - 1, new, new, place)
-            yield place, row.round(4).tolist(), earlier, len(excerpt.truncated)
+        return zip(excerpts, scores, logits, strict=True)
 
     def result(self, document: Document[Any], parts: list[_Placed]) -> Insertion:
-        place, probabilities, earlier, truncated = parts[0] if parts else (0, [1.0], True, 0)
         *sentences, new = document.sentences
-        sentences.insert(place, new)
-        text = document.text
-        if text is not None:
-            text = with_sentence(document, place, new, earlier, self.unit)
-            if text is None:
-                raise DocumentError("the sentence can't be inserted without changing the Markdown")
-        return Insertion(place, probabilities, sentences, text, truncated)
+        n, text = len(sentences), None
+        excerpt, scores, logits = parts[0] if parts else (None, np.zeros((4, 1, 1)), np.zeros(1))
+        allowed = np.array([can_insert(document, place) for place in range(n + 1)])
+        allowed[n] |= not allowed.any()
+        chances = softmax(np.where(allowed, logits, -np.inf))
+        earlier = [leaning(scores, place - 1, n, n, place) >= 0 for place in range(n + 1)]
+        best = [k for k in np.argsort(-chances)[:_VERIFIED_PLACES] if chances[k] > _LEAST_CHANCE]
+        if len(best) > 1 and (verifier := self.verifier_for(document.sentences)):
+            kept = around(best, 0, n)
+            found = likelihoods(verifier, (_version(document, kept, k, earlier[k]) for k in best))
+            chances[best] = reweighed(chances[best], found, VERIFIED_WEIGHTS)
+        for _ in range(min(allowed.sum(), _MOST_TRIES)):
+            place = int(chances.argmax())
+            if document.text is None or (
+                text := with_sentence(document, place, new, earlier[place], self.unit)
+            ):
+                sentences.insert(place, new)
+                probabilities = (chances / chances.sum()).round(4).tolist()
+                truncated = len(excerpt.truncated) if excerpt else 0
+                return Insertion(place, probabilities, sentences, text, truncated)
+            chances[place] = 0
+        raise DocumentError("the sentence can't be inserted without changing the Markdown")
+
+
+def _version(document: Document[Any], kept: list[int], place: int, joins_earlier: bool) -> Version:
+    """The sentences `kept`, with the new one before sentence `place`."""
+    version = [(paragraph_of(document, index), document.sentences[index]) for index in kept]
+    beside = place - joins_earlier
+    apart = document.paragraph_at(beside).is_list or document.unit != "sentence"
+    home = -1 if apart else paragraph_of(document, beside)
+    version.insert(bisect_left(kept, place), (home, document.sentences[-1]))
+    return tuple(version)

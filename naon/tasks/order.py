@@ -19,7 +19,8 @@ from naon.matching.ranking import best_orders, weigh_orders
 from naon.options import MAX_ALTERNATIVES, MAX_SENTENCES, Decoder, check_choice, check_positive
 from naon.results import Alternative, Ordering
 from naon.tasks.constraints import bounds_of, read_constraints
-from naon.tasks.task import Excerpt, Tag, Task, count_truncated, given_orders
+from naon.tasks.task import Excerpt, Tag, count_truncated, given_orders
+from naon.tasks.verifying import RERANKED, VerifiedTask, reranked
 from naon.tasks.view import Row, View
 from naon.text.document import Constraints, Document, read_content
 from naon.text.labels import label_before, name_of, upward_labels, whole_items
@@ -44,10 +45,11 @@ class _Found:
 
 
 @dataclass(frozen=True)
-class OrderTask(Task[_Found, Ordering]):
+class OrderTask(VerifiedTask[_Found, Ordering]):
     name = "order"
     result_type = Ordering
     on_request: ClassVar = {"alternatives": "alternatives", "candidates": "candidates"}
+    verifies_by_default = False
 
     decoder: Decoder | None = None
     keep_first: bool = False
@@ -127,7 +129,7 @@ class OrderTask(Task[_Found, Ordering]):
         self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
     ) -> Iterator[_Found]:
         given, n = given_orders(excerpts), scores.shape[-1]
-        if self.alternatives or not excerpts[0].document.constraints.only_ends:
+        if self.verify or self.alternatives or not excerpts[0].document.constraints.only_ends:
             yield from map(partial(self._searched, manifest), scores, excerpts, given)
             return
         ends = [_ends(one.document, one.start, one.start + n) for one in excerpts]
@@ -143,8 +145,12 @@ class OrderTask(Task[_Found, Ordering]):
         self, manifest: Manifest, scores: Floats, excerpt: Excerpt, given: Orders
     ) -> _Found:
         held, ranks = excerpt.document.constraints, np.array(excerpt.ranks)
+        if held.only_ends:
+            held = Constraints(*_ends(excerpt.document, excerpt.start, excerpt.start + len(ranks)))
+        verifier = self.verifier_for(excerpt.document.sentences)
         bounds = bounds_of(held, len(ranks)).renumbered(excerpt.ranks)
         (sharpness,), count = manifest.calibration.sharpness, 1 + self.alternatives
+        count = max(count, RERANKED) if verifier else count
         weights = None
         if held.candidates:
             offered = given[np.array(held.candidates)]
@@ -161,6 +167,14 @@ class OrderTask(Task[_Found, Ordering]):
             sure = _confidences(manifest, scores[None], orders[:1], held.keep_first, held.keep_last)
             scale = min(sure[0] / (chances[0] + 1e-300), (1 - sure[0]) / (1 - chances[0] + 1e-9))
             chances = np.concatenate([sure, scale * chances[1:]])
+        if verifier:
+            before, chances = chances, reranked(verifier, excerpt.texts, ranks[orders], chances)
+            if weights is not None:
+                factors = np.ones(len(weights))
+                factors[best] = chances / (before + 1e-300)
+                weights = weights * factors[copies.ravel()]
+            kept = np.argsort(-chances, kind="stable")[: 1 + self.alternatives]
+            orders, chances = orders[kept], chances[kept]
         (order, *others), (confidence, *rest) = ranks[orders].tolist(), chances.round(4).tolist()
         alternatives = [
             Alternative(order=other, probability=chance)

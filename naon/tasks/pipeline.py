@@ -18,7 +18,8 @@ from naon.backends.protocol import Backend, BatchError
 from naon.backends.retrying import retry_alone
 from naon.errors import DocumentError, ForeignError
 from naon.matching import Floats
-from naon.tasks.task import Excerpt, Part, Result, Tag, Task
+from naon.matching.calibration import renumber
+from naon.tasks.task import Excerpt, Part, Result, Tag, Task, given_orders
 from naon.text.document import Document
 from naon.text.language import language_of
 from naon.text.tokenizing import Tokens, normalise
@@ -108,6 +109,17 @@ class Pipeline:
                     burst.append((document.tag, result))
                     parts, error = [], None
             yield burst
+
+    def read(self, passages: list[list[str]]) -> list[Floats]:
+        """Each passage's matrices, numbered as its sentences are. May raise `DocumentError`."""
+        requests = [_Request(Document(one, None), 0, one, True, self, False) for one in passages]
+        found = {}
+        for batch in self._send(requests):
+            for index, excerpt, scores in self._receive(batch):
+                if isinstance(scores, DocumentError):
+                    raise scores
+                found[index] = renumber(scores[None], given_orders([excerpt]))[0]
+        return [found[index] for index in range(len(passages))]
 
     def _requests(
         self, task: Task[Part, Result], documents: Iterable[Document[Tag]]
@@ -223,11 +235,16 @@ def _ranked(request: _Request[Tag]) -> tuple[list[str], list[int]]:
     return texts, sorted(range(len(keys)), key=keys.__getitem__)
 
 
-def _answer(task: Task[Part, Result], request: _Request[Tag], parts: list[Part]) -> Result:
+def _answer(
+    task: Task[Part, Result], request: _Request[Tag], parts: list[Part]
+) -> Result | DocumentError:
     if request.foreign and task.abstains:
         result: Any = task.result(request.document, [])
     else:
-        result = task.answer(request.reader, request.document, parts)
+        try:
+            result = task.answer(request.reader, request.document, parts)
+        except DocumentError as error:
+            return error.with_traceback(None)
     marked = request.foreign and hasattr(result, "foreign")
     return replace(result, foreign=True) if marked else result
 

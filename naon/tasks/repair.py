@@ -1,49 +1,88 @@
 """Is any sentence of a nearly right document out of place?
 
-The document is read in overlapping windows, so time grows with its length and no faster. A
-sentence or a short block moves only if its confidence reaches `min_confidence`.
+`proposing` finds moves, and `faults` says how likely each is. Those that reach `min_confidence` are
+made, and the new text is judged in turn, so what comes out is a text that `repair` leaves alone.
 """
 
+import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from math import log
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from naon.backends.verifier import Verifier
 from naon.errors import UsageError, option
 from naon.manifest import Manifest
 from naon.matching import Floats
 from naon.matching.calibration import renumber
-from naon.matching.edits import joins_earlier, move_confidences, move_features, window_moves
 from naon.options import MIN_CONFIDENCE
 from naon.results import Move, Repair
-from naon.tasks.task import Excerpt, Task, count_truncated, given_orders
+from naon.tasks.faults import likely_moves
+from naon.tasks.pipeline import Pipeline
+from naon.tasks.proposing import propose, readings
+from naon.tasks.task import Excerpt, count_truncated, given_orders
+from naon.tasks.verifying import VerifiedTask, Version, likelihoods
 from naon.tasks.view import Row, View
 from naon.text.document import Document
-from naon.text.layout import Exchange, can_move, with_exchanges
+from naon.text.layout import Exchange, with_exchanges
 from naon.text.splitting import Span
 
-WINDOW_SENTENCES = 12
-_STRIDE = 6
-# In a document of more sentences than this, each move needs stronger evidence.
-_STRETCH = 36
+LEAST_SUGGESTED = 0.05
+# A text that still changes after this many rounds isn't nearly right, and is left as it was.
+_MOST_ROUNDS = 16
 
-_Window = tuple[Excerpt, list[tuple[float, Exchange]]]
-"""With its likely moves, each after its confidence."""
+_Window = tuple[Excerpt, Floats]
+_Likely = list[tuple[float, Exchange]]
 
 
-def repair_windows(sentences: int) -> list[Span]:
-    if sentences <= WINDOW_SENTENCES:
-        return [(0, sentences)] if sentences > 1 else []
-    last = sentences - WINDOW_SENTENCES
-    steps = -(-last // _STRIDE)
-    return [(at := last * k // steps, at + WINDOW_SENTENCES) for k in range(steps + 1)]
+@dataclass
+class _Judge:
+    """Finds one document's likely moves, again after each change, and reads nothing twice."""
+
+    reader: Pipeline
+    verifier: Verifier | None
+    matrices: dict[tuple[str, ...], Floats] = field(default_factory=dict)
+    """Of sentences in sorted order."""
+    texts: dict[Version, float] = field(default_factory=dict)
+
+    def __call__(self, document: Document[Any]) -> _Likely:
+        proposals = propose(document, self.read, np.array(self.reader.manifest.calibration.move))
+        return likely_moves(document, proposals, self.verifier and self.likelihoods)
+
+    def keep(self, sentences: Sequence[str], scores: Floats) -> None:
+        order = sorted(range(len(sentences)), key=sentences.__getitem__)
+        self.matrices[tuple(sorted(sentences))] = renumber(scores[None], np.array([order]))
+
+    def read(self, passages: list[list[str]]) -> list[Floats]:
+        new = [one for one in passages if tuple(sorted(one)) not in self.matrices]
+        for sentences, scores in zip(new, self.reader.read(new), strict=True):
+            self.keep(sentences, scores)
+        ranks = (np.argsort(sorted(range(len(one)), key=one.__getitem__)) for one in passages)
+        return [
+            renumber(self.matrices[tuple(sorted(one))], own[None])[0]
+            for one, own in zip(passages, ranks, strict=True)
+        ]
+
+    def likelihoods(self, versions: list[Version]) -> Floats:
+        assert self.verifier
+        new = [version for version in versions if version not in self.texts]
+        self.texts.update(zip(new, likelihoods(self.verifier, new), strict=True))
+        return np.array([self.texts[version] for version in versions])
 
 
 @dataclass(frozen=True)
-class RepairTask(Task[_Window, Repair]):
+class _Draft:
+    document: Document[Any]
+    order: list[int]
+    moved: dict[int, float]
+    """The confidence of each input sentence's last move."""
+
+
+@dataclass(frozen=True)
+class RepairTask(VerifiedTask[_Window, Repair]):
     name = "repair"
     result_type = Repair
     abstains = True
@@ -57,8 +96,14 @@ class RepairTask(Task[_Window, Repair]):
 
     def view(self, result: Repair, given: list[str]) -> View:
         rows = [row for move in result.moves for row in _diff(move, given)]
+        for move in result.suggestions:
+            index, chance = move["from"], move["confidence"]
+            advice = f"may belong at place {move['to'] + 1} ({chance:.2f})"
+            more = f", with the next {move['length'] - 1}" if "length" in move else ""
+            rows.append(Row(index, "?", f"{advice}{more}: {given[index]}", "notable"))
         moved = sum(move.get("length", 1) for move in result.moves)
-        return View(f"{moved} moved" if moved else "nothing moved", rows)
+        suggested = f", {len(result.suggestions)} suggested" if result.suggestions else ""
+        return View((f"{moved} moved" if moved else "nothing moved") + suggested, rows)
 
     def counted(self, result: Repair) -> list[str]:
         return ["changed"] if result.moves else []
@@ -67,58 +112,87 @@ class RepairTask(Task[_Window, Repair]):
         return [f"{counts['changed']:,} changed"]
 
     def requests(self, document: Document[Any]) -> list[Span]:
-        return [
-            (group.start + start, group.start + end)
-            for group in document.parts
-            for start, end in repair_windows(group.end - group.start)
-        ]
+        return list(dict.fromkeys(window for window, _ in readings(document)))
 
     def decode(
         self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
     ) -> Iterator[_Window]:
-        n, weights = scores.shape[-1], np.array(manifest.calibration.move)
-        for excerpt, own in zip(excerpts, renumber(scores, given_orders(excerpts)), strict=True):
-            group = next(part for part in excerpt.document.parts if part.end > excerpt.start)
-            ends = excerpt.start == group.start, excerpt.start + n == group.end
-            a, b, c = window_moves(n, *ends)
-            # Places for a false move grow with a text's length; its faults, as the square root.
-            stretches = max(1.0, len(excerpt.document.sentences) / _STRETCH)
-            logits = move_features(own[None], *ends)[0] @ weights - log(stretches) / 2
-            confidences = move_confidences(logits, a, b, c).round(4)
-            likely = (confidences >= self.min_confidence).nonzero()[0]
-            moves = [_exchange(own, excerpt.start, a[k], b[k], c[k]) for k in likely]
-            yield excerpt, list(zip(confidences[likely].tolist(), moves, strict=True))
+        return zip(excerpts, renumber(scores, given_orders(excerpts)), strict=True)
 
     def result(self, document: Document[Any], parts: list[_Window]) -> Repair:
-        unmoved = list(range(len(document.sentences)))
-        order, taken, chosen = unmoved.copy(), set[int](), []
-        likely = [found for _, moves in parts for found in moves]
-        for confidence, move in sorted(likely, key=lambda found: -found[0]):
-            if taken.isdisjoint(range(move.a, move.c)) and can_move(document, move):
-                taken.update(range(move.a, move.c))
-                order[move.a : move.c] = [*range(move.b, move.c), *range(move.a, move.b)]
-                chosen.append((confidence, move))
-        chosen.sort(key=lambda found: found[1].a)
-        text = document.text
-        if text is not None and chosen:
-            text = with_exchanges(document, [move for _, move in chosen])
-            order, text = (unmoved, document.text) if text is None else (order, text)
-        moves = [_described(*found) for found in chosen if order[found[1].a] != found[1].a]
-        sentences = [document.sentences[index] for index in order]
-        return Repair(order, sentences, moves, text, count_truncated(part for part, _ in parts))
+        """With nothing moved."""
+        order, truncated = list(range(len(document.sentences))), (part for part, _ in parts)
+        return Repair(order, document.sentences, [], document.text, count_truncated(truncated))
+
+    def answer(self, pipeline: Pipeline, document: Document[Any], parts: list[_Window]) -> Repair:
+        judge = _Judge(pipeline, self.verifier_for(document.sentences))
+        for excerpt, scores in parts:
+            judge.keep(document.shown(excerpt.start, excerpt.start + scores.shape[-1]), scores)
+        unmoved = self.result(document, parts)
+        draft, likely = self._settled(_Draft(document, unmoved.order, {}), judge)
+        order, least = draft.order, min(LEAST_SUGGESTED, self.min_confidence)
+        return replace(
+            unmoved,
+            order=order,
+            sentences=[document.sentences[index] for index in order],
+            moves=list(_moves(draft)),
+            text=draft.document.text,
+            suggestions=[_suggestion(order, *found) for found in likely if found[0] >= least],
+        )
+
+    def _settled(self, draft: _Draft, judge: _Judge) -> tuple[_Draft, _Likely]:
+        """The first text that comes twice, from which a second `repair` also comes back to it."""
+        seen: dict[object, tuple[_Draft, _Likely]] = {}
+        while (key := draft.document.text or tuple(draft.document.sentences)) not in seen:
+            if len(seen) == _MOST_ROUNDS:
+                return next(iter(seen.values()))
+            seen[key] = draft, (likely := judge(draft.document))
+            sure = [
+                (chance, move)
+                for chance, move in likely
+                if chance >= self.min_confidence
+                and not draft.document.paragraph_at(move.run.start).numbered
+            ]
+            if sure and not (changed := self._after(draft, sure)):
+                changed = next(filter(None, (self._after(draft, [one]) for one in sure)), None)
+            draft = (sure and changed) or draft
+        return seen[key]
+
+    def _after(self, draft: _Draft, moves: _Likely) -> _Draft | None:
+        """None unless the new text has the same blocks, and splits into the same sentences."""
+        old, places, moved = draft.document, list(range(len(draft.order))), dict(draft.moved)
+        for chance, move in moves:
+            places[move.a : move.c] = [*range(move.b, move.c), *range(move.a, move.b)]
+            moved |= {draft.order[index]: chance for index in move.run}
+        sentences = [old.sentences[place] for place in places]
+        content = sentences if old.text is None else with_exchanges(old, [one for _, one in moves])
+        new = self.document(content, None, markdown=old.groups is not None)
+        if list(map(_letters, new.sentences)) != list(map(_letters, sentences)):
+            return None
+        return _Draft(new, [draft.order[place] for place in places], moved)
 
 
-def _exchange(scores: Floats, start: int, a: int, b: int, c: int) -> Exchange:
-    move = Exchange(start + int(a), start + int(b), start + int(c))
-    neighbours = (a - 1, b, c - 1, a) if move.goes_up else (c - 1, a, b - 1, c)
-    return replace(move, joins_earlier=joins_earlier(scores, *neighbours))
+def _letters(sentence: str) -> str:
+    """What wrapping leaves as it is."""
+    return re.sub(r"[\s>]+", "", sentence)
 
 
-def _described(confidence: float, move: Exchange) -> Move:
-    a, b, c = move.a, move.b, move.c
-    source, target, length = (b, a, c - b) if move.goes_up else (a, a + c - b, b - a)
-    described: Move = {"from": source, "to": target, "confidence": confidence}
-    return described if length == 1 else {**described, "length": length}
+def _moves(draft: _Draft) -> Iterator[Move]:
+    runs = groupby(enumerate(draft.order), lambda one: (one[0] - one[1], draft.moved.get(one[1])))
+    for (_, confidence), run in runs:
+        if confidence is not None:
+            (target, source), *rest = run
+            yield _move(source, target, 1 + len(rest), confidence)
+
+
+def _suggestion(order: list[int], confidence: float, move: Exchange) -> Move:
+    target = move.a if move.goes_up else move.c - len(move.run)
+    return _move(order[move.run.start], target, len(move.run), confidence)
+
+
+def _move(source: int, target: int, length: int, confidence: float) -> Move:
+    move: Move = {"from": source, "to": target, "confidence": confidence}
+    return move if length == 1 else {**move, "length": length}
 
 
 def _diff(move: Move, given: list[str]) -> Iterator[Row]:

@@ -19,9 +19,9 @@ from naon.matching.calibration import (
     renumber,
 )
 from naon.matching.decoders import match, usable
-from naon.matching.edits import move_features, place_features, window_moves
+from naon.matching.edits import LONGEST_BLOCK, exchanges, move_features, place_features
 from naon.matching.search import Objective, exchanged
-from naon.tasks.repair import repair_windows
+from naon.tasks.proposing import windows
 from naon.text.splitting import Span
 from naon.training.validating import Documents, observe
 
@@ -37,12 +37,12 @@ Choice = tuple[Floats, int]
 
 
 def calibrate(backend: Backend, documents: Documents, prior: Calibration) -> Calibration:
-    picker, rng, count = Random(0), np.random.default_rng(0), len(documents)
-    spans = [picker.choice(repair_windows(len(d))) for d in documents]
-    parts = [d[start:end] for d, (start, end) in zip(documents, spans, strict=True)]
-    observed = observe(backend, [*documents, *parts])
+    picker = Random(0)
+    spans = [picker.choice(windows(0, len(document))) for document in documents]
+    parts = [document[start:end] for document, (start, end) in zip(documents, spans, strict=True)]
+    observed, count = observe(backend, [*documents, *parts]), len(documents)
     in_order = [renumber(scores, truth) for scores, truth in observed]
-    whole, repaired = in_order[:count], in_order[count:]
+    whole, rng = in_order[:count], np.random.default_rng(0)
 
     def confidences() -> Iterator[Choice]:
         for scores, truth in observed[:count]:
@@ -51,7 +51,7 @@ def calibrate(backend: Backend, documents: Documents, prior: Calibration) -> Cal
 
     damages = (
         choice
-        for scores, span, document in zip(repaired, spans, documents, strict=True)
+        for scores, span, document in zip(in_order[count:], spans, documents, strict=True)
         for choice in _moves(scores, span, len(document), rng)
     )
     return replace(
@@ -90,8 +90,10 @@ def _places(scores: Floats, rng: np.random.Generator) -> Iterator[Choice]:
 
 def _moves(scores: Floats, span: Span, length: int, rng: np.random.Generator) -> Iterator[Choice]:
     """The first option is to move nothing."""
-    n, ends = scores.shape[-1], (span[0] == 0, span[1] == length)
-    a, b, c = window_moves(n, *ends)
+    a, b, c = every = exchanges(n := scores.shape[-1])
+    # Where the text goes on, the window's outer sentence is only there to be linked to.
+    inside = (a >= (span[0] > 0)) & (c <= n - (span[1] < length))
+    a, b, c = moves = every[:, inside & (np.minimum(b - a, c - b) <= LONGEST_BLOCK)]
     undone = exchanged(n, a, b, c).argsort(axis=1)
     block = np.minimum(b - a, c - b) > 1
     # Either of two neighbours may be the one that moved.
@@ -101,7 +103,7 @@ def _moves(scores: Floats, span: Span, length: int, rng: np.random.Generator) ->
     )
 
     def options(given: Orders) -> Floats:
-        features = move_features(renumber(scores, given[None]), *ends)[0]
+        features = move_features(renumber(scores, given[None])[0], moves, n == length)
         return np.vstack([0 * features[:1], features])
 
     yield from [(options(np.arange(n)), 0)] * _DAMAGES

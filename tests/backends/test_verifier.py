@@ -13,7 +13,11 @@ from tiny import tiny_language_model
 @pytest.fixture(scope="module", params=["llama", "gpt2"])
 def models(request, tmp_path_factory):
     """The verifier, and the same log-likelihood from transformers' own loss."""
-    folder = tiny_language_model(tmp_path_factory.mktemp("lm"), request.param)
+    folder = tiny_language_model(tmp_path_factory.mktemp("lm"))
+    if request.param == "gpt2":
+        torch.manual_seed(0)
+        config = transformers.GPT2Config(vocab_size=257, n_embd=16, n_layer=2, n_head=2)
+        transformers.GPT2LMHeadModel(config).save_pretrained(folder)
     model = transformers.AutoModelForCausalLM.from_pretrained(folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 

@@ -11,7 +11,7 @@ def true(tmp_path):
 def test_repair_is_measured_on_clean_and_damaged_copies(measure, true, tiny_model):
     found = measure(true, "--task", "repair", "--model", tiny_model)
     assert (found["documents"], found["unchanged"]) == (40, 1)
-    assert found["restored"] > 0.8
+    assert found["found"] >= found["restored"] > 0.8
     assert found["tau_before"] < 0.7 < found["intervals"]["tau_after"][0]
 
 

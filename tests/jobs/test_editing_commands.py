@@ -125,7 +125,9 @@ def test_the_pieces_may_be_objects_in_a_list(naon):
 def test_a_markdown_file_comes_back_as_markdown(naon, command, given):
     Path("notes.md").write_bytes(PAGE.format(*given).encode())
     assert naon(f"{command} notes.md --to text -o out.md").status == 0
-    assert Path("out.md").read_bytes() == PAGE.format(A, B, C, A, B, C).encode()
+    # `repair` only suggests a new order for numbered items.
+    steps = (A, B, C) if command == "order" else given[3:]
+    assert Path("out.md").read_bytes() == PAGE.format(A, B, C, *steps).encode()
 
 
 def test_a_folders_markdown_is_read_only_when_asked_for(naon, corpus):
@@ -158,7 +160,8 @@ def test_records_become_text_with_a_blank_line_after_each(naon):
 def test_a_later_command_drops_the_keys_of_an_earlier_order(naon):
     write({"sentences": [B, A]})
     naon("order in.jsonl --alternatives 1 -o ordered.jsonl")
-    assert list(naon("repair ordered.jsonl").records[0]["naon"]) == ["order", "sentences", "moves"]
+    repaired = naon("repair ordered.jsonl").records[0]["naon"]
+    assert list(repaired) == ["order", "sentences", "moves", "suggestions"]
 
 
 def test_as_text_a_file_keeps_its_separators_and_a_bad_record_its_line(naon):

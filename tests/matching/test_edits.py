@@ -1,25 +1,23 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.stats import kendalltau
 
-from naon.matching.edits import move_confidences, window_moves
-from naon.matching.search import exchanged
+from naon.matching.edits import PRIORS, exchanges, move_features, removal_gains
 
 
-@given(st.integers(2, 7), st.integers(0, 10_000))
-def test_a_moves_confidence_is_its_chance_of_raising_tau(n, seed):
-    a, b, c = window_moves(n, True, True)
-    logits = np.random.default_rng(seed).normal(size=len(a))
-    places, best = exchanged(n, a, b, c).argsort(axis=1), logits.argmax()
-    rivals = [k for k in range(len(a)) if a[k] < c[best] and a[best] < c[k]]
-    helped = [
-        k
-        for k in rivals
-        if kendalltau(places[k], places[best])[0] > kendalltau(places[k], range(n))[0] + 1e-9
-    ]
-    confidences = move_confidences(logits, a, b, c)
-    expected = np.exp(logits[helped]).sum() / (1 + np.exp(logits[rivals]).sum())
-    assert confidences[best] == pytest.approx(expected)
-    assert [k for k in rivals if confidences[k]] == [best]
+def test_a_moves_gains_are_what_its_order_has_over_the_given_one():
+    scores = -np.random.default_rng(0).uniform(size=(4, 3, 3))
+    position, _, successor, _ = scores
+    # The first sentence goes to the end.
+    (found,) = move_features(scores, np.array([[0], [1], [3]]), whole=True)[:, PRIORS:]
+    assert found[0] == pytest.approx(position[[0, 1, 2], [1, 2, 0]].sum() - position.trace())
+    assert found[2] == pytest.approx(successor[2, 0] - successor[0, 1])
+
+
+def test_three_sentences_have_four_moves():
+    assert exchanges(3).T.tolist() == [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]
+
+
+def test_removing_a_stray_sentence_trades_two_bad_links_for_a_good_one():
+    scores = np.full((4, 3, 3), -5.0)
+    scores[2:, 0, 2] = -1
+    assert removal_gains(scores, np.array([1]), np.array([2])) == pytest.approx([9])

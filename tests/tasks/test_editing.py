@@ -1,4 +1,4 @@
-"""`repair`, `insert`, and `order` with constraints, through the public interface."""
+"""`insert`, and `order` with constraints, through the public interface."""
 
 from itertools import pairwise
 
@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from naon import DocumentError
-from naon.tasks.repair import WINDOW_SENTENCES, repair_windows
 from tiny import toy_documents
 
 STORY = next(document for document in toy_documents(20, seed=5) if len(document) == 6)
@@ -16,64 +15,6 @@ STORY = next(document for document in toy_documents(20, seed=5) if len(document)
 
 def pick(order):
     return [STORY[index] for index in order]
-
-
-def test_correct_text_comes_back_the_same_to_the_byte(orderer):
-    text = f" {STORY[0]}  {STORY[1]}\r\n\r\n\t{' '.join(STORY[2:])}\n"
-    result = orderer.repair(text)
-    assert (result.text, result.moves, result.order) == (text, [], list(range(6)))
-
-
-@pytest.mark.parametrize(
-    ("given", "move"),
-    [
-        ([0, 2, 3, 4, 1, 5], {"from": 4, "to": 1}),
-        ([4, 0, 1, 2, 3, 5], {"from": 0, "to": 4}),
-        ([0, 3, 4, 5, 1, 2], {"from": 4, "to": 1, "length": 2}),
-    ],
-)
-def test_a_moved_sentence_or_block_is_put_back_and_reported(orderer, given, move):
-    result = orderer.repair(pick(given))
-    assert result.sentences == STORY
-    (found,) = result.moves
-    assert 0.5 < found.pop("confidence") <= 1
-    assert found == move
-
-
-def test_two_faults_apart_are_both_mended(orderer):
-    assert orderer.repair(pick([1, 0, 2, 3, 5, 4]), min_confidence=0.3).sentences == STORY
-
-
-def test_a_move_below_the_least_confidence_is_not_made(orderer):
-    # Two sentences claim the same place, which leaves the model in some doubt.
-    damaged = [STORY[0], STORY[1], "Second, fox lost a cup.", STORY[2]]
-    (move,) = orderer.repair(damaged, min_confidence=1e-4).moves
-    assert move["confidence"] < 1
-    assert orderer.repair(damaged, min_confidence=move["confidence"]).moves == [move]
-    assert orderer.repair(damaged, min_confidence=move["confidence"] + 1e-4).moves == []
-    with pytest.raises(ValueError, match="min_confidence is 0"):
-        orderer.repair(damaged, min_confidence=0)
-
-
-@given(st.integers(0, 400))
-def test_windows_grow_linearly_and_hold_every_neighbouring_pair_away_from_their_edges(n):
-    spans = repair_windows(n)
-    assert sum(end - start for start, end in spans) <= 2 * n
-    assert all(2 <= end - start <= WINDOW_SENTENCES for start, end in spans)
-    free = [range(start + (start > 0), end - (end < n)) for start, end in spans]
-    assert all(any(k in some and k + 1 in some for some in free) for k in range(n - 1))
-
-
-@given(st.lists(st.sampled_from(STORY), max_size=40))
-def test_the_moves_reported_are_the_moves_made(orderer, sentences):
-    result = orderer.repair(" ".join(sentences), min_confidence=0.05)
-    order = list(range(len(sentences)))
-    for move in result.moves:
-        run = slice(move["from"], move["from"] + move.get("length", 1))
-        block, order[run] = order[run], []
-        order[move["to"] : move["to"]] = block
-    assert result.order == order
-    assert result.text == " ".join(sentences[index] for index in order)
 
 
 @pytest.mark.parametrize("place", range(6))
@@ -160,7 +101,5 @@ def test_markdown_is_ordered_within_each_paragraph_and_list(orderer):
     right, wrong = page(STORY[:4], STORY[:3]), page(pick([0, 2, 1, 3]), pick([1, 0, 2]))
     ordered = orderer.order(wrong, markdown=True, max_sentences=4)
     assert (ordered.text, ordered.order) == (right, [0, 2, 1, 3, 5, 4, 6])
-    assert orderer.repair(wrong, markdown=True, min_confidence=0.3).text == right
-    assert orderer.repair(right, markdown=True).text == right
     with pytest.raises(DocumentError, match="over the limit of 3"):
         orderer.order(wrong, markdown=True, max_sentences=3)

@@ -1,0 +1,100 @@
+"""How likely each proposed move is to be right, given that most documents have no fault.
+
+A move's odds against leaving the text alone are log-linear in the model's evidence, the kind of
+move and the document's length. tools/fit_edits.py fits the weights. They serve every model, since
+a model's own calibration has already made its evidence a log-likelihood ratio.
+"""
+
+from collections.abc import Callable, Sequence
+from math import log
+from typing import Any
+
+import numpy as np
+
+from naon.matching import Floats
+from naon.tasks.proposing import Proposal
+from naon.tasks.verifying import Version, around, paragraph_of
+from naon.text.document import Document
+from naon.text.layout import Exchange
+
+# One for each of `features`.
+WEIGHTS = (-2.0, -1.0, 0.5, 0.5, -2.0, -2.0, -1.0, -0.5, 0.5, -0.5)
+# For a verified move: a constant, its log odds so far, and the verifier's gain.
+VERIFIED_WEIGHTS = (0.0, 1.0, 0.25)
+# The verifier reads no move with less chance than this, and so many of those that overlap.
+_LEAST_CHANCE, _MOST_RIVALS = 0.002, 3
+
+Likelihoods = Callable[[list[Version]], Floats]
+
+
+def features(document: Document[Any], proposal: Proposal) -> list[float]:
+    move = proposal.move
+    home = document.paragraph_at(move.run.start)
+    inside = home.start <= move.a and move.c <= home.end
+    whole = move.run == range(home.start, home.end)
+    return [
+        1,
+        log(len(document.sentences)),
+        proposal.near,
+        proposal.wide,
+        not (inside or whole),
+        whole,
+        home.kind == "bullets",
+        inside and len(move.run) > 1,
+        move.c - move.a == 2,
+        log(home.end - home.start),
+    ]
+
+
+def likely_moves(
+    document: Document[Any], proposals: list[Proposal], likelihoods: Likelihoods | None
+) -> list[tuple[float, Exchange]]:
+    """Moves that don't overlap, each after its probability, likeliest first."""
+    if not proposals:
+        return []
+    moves = [proposal.move for proposal in proposals]
+    logits = np.array([features(document, proposal) for proposal in proposals]) @ WEIGHTS
+    eligible = shortlist(moves, logits, len(document.sentences))
+    if likelihoods and eligible:
+        found = likelihoods([text for k in eligible for text in versions(document, moves[k])])
+        constant, own, second = VERIFIED_WEIGHTS
+        logits[eligible] = constant + own * logits[eligible] + second * (found[1::2] - found[::2])
+    odds, bounds = np.exp(logits.clip(max=60)), np.array([(move.a, move.c) for move in moves])
+    chosen: list[tuple[float, Exchange]] = []
+    for k in sorted(eligible, key=lambda k: -logits[k]):
+        if not any(_overlap(moves[k], other) for _, other in chosen):
+            # At most one of the moves that touch these sentences is right.
+            rivals = (bounds[:, 0] < moves[k].c) & (moves[k].a < bounds[:, 1])
+            chosen.append((round(float(odds[k] / (1 + odds @ rivals)), 4), moves[k]))
+    return sorted(chosen, key=lambda found: -found[0])
+
+
+def shortlist(moves: Sequence[Exchange], logits: Floats, sentences: int) -> list[int]:
+    """The few that have a chance. A longer document may have more of them."""
+    chosen: list[int] = []
+    for k in np.argsort(-logits, kind="stable").tolist():
+        if logits[k] < log(_LEAST_CHANCE) or len(chosen) >= 4 + sentences // 20:
+            break
+        if sum(_overlap(moves[k], moves[other]) for other in chosen) < _MOST_RIVALS:
+            chosen.append(k)
+    return chosen
+
+
+def versions(document: Document[Any], move: Exchange) -> tuple[Version, Version]:
+    """The text near a move's three cuts, as it is and as it would be."""
+    kept = around((move.a, move.b, move.c), 0, len(document.sentences))
+    section = document.paragraph_at(move.a).section
+    kept = [index for index in kept if document.paragraph_at(index).section == section]
+    old = {index: (paragraph_of(document, index), document.sentences[index]) for index in kept}
+    new, home = dict(old), document.paragraph_at(move.run.start)
+    if move.run != range(home.start, home.end) and not home.is_list and document.unit == "sentence":
+        beside = min(max(move.place - move.joins_earlier, kept[0]), kept[-1])
+        new |= {index: (old[beside][0], old[index][1]) for index in move.run if index in old}
+    order = sorted(
+        kept, key=lambda k: k + (move.c - move.a) * (move.a <= k < move.b or k >= move.c)
+    )
+    return tuple(old.values()), tuple(new[index] for index in order)
+
+
+def _overlap(one: Exchange, other: Exchange) -> bool:
+    return one.a < other.c and other.a < one.c
