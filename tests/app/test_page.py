@@ -5,13 +5,15 @@ import shutil
 
 import pytest
 
+from naon.results import Repair
+from naon.tasks.repair import RepairTask
 from pages import FOOTNOTE, PROSE, paper
 from tiny import toy_documents
 
 playwright = pytest.importorskip("playwright.sync_api")
 pytestmark = pytest.mark.slow
 expect = playwright.expect
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 STORY = next(story for story in toy_documents(9) if len(story) == 4)
 TRAP = "So 🙂 <b onclick=alert(1)>Bob</b> <img src=x> sat &amp; ate."
@@ -91,6 +93,31 @@ def test_weak_links_are_marked_on_the_right_sentences(app, page, orderer):
     assert weak
     marked = sorted({*weak, score.outlier} - {None})
     assert page.locator("mark").all_inner_texts() == [sentences[k] for k in marked]
+
+
+def test_each_move_can_be_accepted_or_rejected(app, page, monkeypatch):
+    given = "Bob sat. Ann ran.\n\nEve hid. Joe won. Ida lost."
+    mended = given.replace("Bob sat. Ann ran.", "Ann ran. Bob sat.")
+    found = Repair(
+        [1, 0, 2, 3, 4],
+        ["Ann ran.", "Bob sat.", "Eve hid.", "Joe won.", "Ida lost."],
+        [{"from": 1, "to": 0, "confidence": 0.95}],
+        mended,
+        suggestions=[{"from": 4, "to": 2, "confidence": 0.4}],
+    )
+    monkeypatch.setattr(RepairTask, "answer", lambda *_: found)
+    run(page, "Repair", given)
+    expect(page.locator("#output")).to_have_value(mended)
+    suggested = ("Eve hid. Joe won. Ida lost.", "Ida lost. Eve hid. Joe won.")
+    for choice, move, text in [
+        ("Accept", 1, mended.replace(*suggested)),
+        ("Reject", 0, given.replace(*suggested)),
+        ("Reject", 1, given),
+        ("Accept", 0, mended),
+    ]:
+        page.get_by_role("button", name=choice).nth(move).click()
+        expect(page.locator("#output")).to_have_value(text)
+        assert page.locator(".prose").text_content() == text
 
 
 def test_a_dropped_file_is_read_or_refused_by_name(page):
