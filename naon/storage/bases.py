@@ -2,7 +2,6 @@
 
 import filecmp
 import hashlib
-import json
 import logging
 import os
 import shutil
@@ -16,7 +15,6 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from naon.errors import NaonError
-from naon.storage import locate
 from naon.storage.atomic import replacing
 from naon.storage.cache import cache_folder, download_cause
 from naon.storage.pretrained import load_pretrained
@@ -44,12 +42,11 @@ class Base:
     """Whether it is the rounded copy that comes with `default`, and so is never fetched."""
 
     def load(self, folder: Path) -> list[Tensors]:
-        """Its files: from the package, or else the model's own folder, the cache or the hub."""
+        """Its files: from `folder`, or unless it is packaged, from the cache or the hub."""
         if self.packaged:
-            home = locate.PACKAGED / "default"
-            if files := self._read(*sorted(home.glob("base-*.safetensors"))):
+            if files := self._read(*sorted(folder.glob("base-*.safetensors"))):
                 return files
-            raise NaonError(f"the weights in {home} are damaged or incomplete; install naon again")
+            raise NaonError(f"the base in {folder} is damaged or incomplete; install naon again")
         if files := self._read(folder / BASE_FILE) or self._read(self.cache_file):
             return files
         self.cache_file.parent.mkdir(parents=True, exist_ok=True)
@@ -96,10 +93,9 @@ class Base:
         )
 
 
-def whole_folder(adapters: Path) -> Path:
+def whole_folder(adapters: Path, base: Base, fingerprint: str) -> Path:
     """A copy of this model folder in the cache, with its base inside, so that it works anywhere."""
-    base = Base(**json.loads((adapters / "config.json").read_bytes())["base"])
-    folder = cache_folder() / "models" / f"{adapters.name}-{locate.fingerprint(adapters)}"
+    folder = cache_folder() / "models" / f"{adapters.name}-{fingerprint}"
     if not base.cache_file.exists():
         base.load(folder)
     sources = {folder / file.name: file for file in adapters.iterdir() if file.is_file()}

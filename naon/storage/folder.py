@@ -20,7 +20,7 @@ from naon.models.adapters import is_adapter
 from naon.models.systems import Network
 from naon.storage.atomic import replacing
 from naon.storage.bases import Base
-from naon.storage.locate import FORMAT_KEY, fingerprint
+from naon.storage.locate import FORMAT_KEY, fingerprint, local_folder
 from naon.storage.packing import Packed, PackedEmbedding, PackedLinear, pack, packable, unpack
 
 # Each format only adds keys, and fields of `ModelConfig`, `Base` and `Calibration`.
@@ -127,7 +127,8 @@ def _read(folder: Path, config: dict[str, Any], to_run: bool) -> Model:
     files = [load_file(folder / Path(file).name) for file in config["weights"]]
     base = Base(**config["base"]) if "base" in config else None
     if base:
-        files += [{TRANSFORMER + k: v for k, v in file.items()} for file in base.load(folder)]
+        frozen = base.load(local_folder("default") if base.packaged else folder)
+        files += [{TRANSFORMER + k: v for k, v in file.items()} for file in frozen]
     weights, packed = _sorted_out(files)
     ranges = {k.removeprefix(_RANGES): weights.pop(k) for k in [*weights] if k.startswith(_RANGES)}
     with _Uninitialised(), torch.no_grad():

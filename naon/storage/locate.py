@@ -67,9 +67,9 @@ def find_model(name: str | os.PathLike[str]) -> Path | None:
         base = json.loads((folder / "config.json").read_bytes()).get("base")
         if not base or base.get("packaged"):
             return folder
-        from naon.storage.bases import whole_folder
+        from naon.storage.bases import Base, whole_folder
 
-        return whole_folder(folder)
+        return whole_folder(folder, Base(**base), fingerprint(folder))
     if folder.exists():
         return folder if is_ours(folder / "config.json") else None
     return _from_hub(name) if _HUB_ID.fullmatch(name) else None
