@@ -11,11 +11,11 @@ from naon.stitching.prose import HYPHENATED, Ask, head, tail
 
 # Log odds of a link. Rows: a piece ends with a stop, in a sentence, in a word, or in a heading.
 # Columns: the next starts with a small letter, with a heading, or otherwise.
-CUES = np.array([[-3.5, 0.7, 0.7], [0.5, -2.0, -0.7], [0.7, -3.5, -3.5], [-1.5, 0.0, 0.4]])
-IMPLAUSIBLE = -2.5
-WORDS_WEIGHT = 1.0
-MODEL_WEIGHT = 0.5
-TAIL_WORDS, HEAD_WORDS = 32, 8
+CUES = np.array([[-2.0, 0.5, 0.5], [0.9, -1.3, -0.4], [1.0, -2.5, -2.5], [-0.5, 0.0, 0.3]])
+IMPLAUSIBLE = -1.5
+WORDS_WEIGHT = 0.9
+MODEL_WEIGHT = 0.38
+TAIL_WORDS, HEAD_WORDS = 32, 6
 # The words that two pieces share count for less the further they lie from the break.
 _REACH_WORDS = 60
 
@@ -51,7 +51,7 @@ class Links:
         """[n, n]. The model's say on a link is relative to the other ends that it heard."""
         asked = ~np.isnan(self.heard)
         usual = np.nansum(self.heard, axis=0) / np.maximum(asked.sum(axis=0), 1)
-        model = np.where(asked, np.clip(self.heard - usual, -12, 12), 0)
+        model = np.where(asked, np.clip(self.heard - usual, -20, 20), 0)
         return self.cues + WORDS_WEIGHT * self.shared + MODEL_WEIGHT * model
 
 

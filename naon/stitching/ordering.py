@@ -62,7 +62,7 @@ def _order_window(pieces: list[list[Part]], ask: Ask) -> list[int]:
 
     orders, cheap = ranked(), links.odds
     kept = set(pairwise(orders[0]))
-    doubtful = [j for j in range(1, n) if (j - 1, j) not in kept or links.cues[j - 1, j] < -1]
+    doubtful = [j for j in range(1, n) if (j - 1, j) not in kept or links.cues[j - 1, j] < -0.45]
     if n <= _FEW or len(doubtful) > n / 5:
         doubtful = list(range(n))
     rivals = np.argsort(-cheap, axis=0, kind="stable")[: max(2, min(_QUESTIONS // n, 20))]
