@@ -23,6 +23,7 @@ from pathlib import Path
 from statistics import mean
 
 from tables import table
+from texts import corpora_folder
 from typesetting import SIZE, Line, body_lines, columns_of, pdf_of
 
 from naon import Orderer
@@ -151,22 +152,23 @@ def trials(papers: list[Paper]) -> dict[str, list[tuple[list[str], list[int]]]]:
         given(page, sorted(range(len(page)), key=lambda i: page[i].box.top)) for page in pages
     ]
     across = some([(pieces, order) for pieces, order in across if order != sorted(order)])
-    paragraphs = [[str(block) for block in paper_page] for paper_page in some(pages)]
+    paragraphs = [[str(piece) for _, piece in sorted(zip(o, p, strict=True))] for p, o in across]
     return {
         "Six shuffled blocks": [given(six, chance.sample(range(6), 6)) for six in blocks],
         "Six shuffled columns": [given(six, chance.sample(range(6), 6)) for six in columns],
         "Blocks in order": [(six, list(range(6))) for six in blocks],
         "Columns in order": [(six, list(range(6))) for six in columns],
-        "A page's paragraphs in order": [(p, list(range(len(p)))) for p in paragraphs if p[1:]],
+        "A page's paragraphs in order": [(p, list(range(len(p)))) for p in paragraphs],
         "Sorted down the page, with boxes": across,
         "Sorted down the page, text only": [(list(map(str, p)), order) for p, order in across],
     }
 
 
-def pieces(orderer: Orderer, sets: dict[str, list[Paper]]) -> None:
+def pieces(orderer: Orderer, sets: dict[str, list[Paper]], most: int) -> None:
     rows = []
     for name, papers in sets.items():
         for kind, cases in trials(papers).items():
+            cases = cases[: most // 2 if "page" in kind and "boxes" not in kind else most]
             results = orderer.stitch_many([given for given, _ in cases])
             found = [
                 [true[i] for i in r.order] for (_, true), r in zip(cases, results, strict=True)
@@ -177,16 +179,19 @@ def pieces(orderer: Orderer, sets: dict[str, list[Paper]]) -> None:
     table("Order", ["Text", "Pieces", "Trials", "True neighbours", "All in order"], rows)
 
 
-def joins(orderer: Orderer, sets: dict[str, list[Paper]]) -> None:
+def joins(orderer: Orderer, sets: dict[str, list[Paper]], most: int) -> None:
     chance, right = random.Random(0), Counter()
     for paper in sets["Typeset"]:
         blocks = _cut([line for line in chain(*paper.typeset) if line.size == SIZE], chance)
-        result = orderer.stitch(texts := list(map(_text, blocks)))
-        found = dict(zip(pairwise(result.order), result.joins, strict=True))
+        texts = list(map(_text, blocks))
+        # A page for each block holds the order fixed, so that only the joins are measured.
+        found = orderer.stitch(
+            texts, boxes=[[page, 0, 0, 1, 1] for page in range(len(texts))]
+        ).joins
         for index, (before, after) in enumerate(pairwise(texts)):
             goes_on, stopped = blocks[index][-1].goes_on, re.search(r"[.!?][\"'”’)]*$", before)
             right["Breaks"] += 1
-            right["stitch"] += (found.get((index, index + 1), 0) > 0.5) == goes_on
+            right["stitch"] += (found[index] > 0.5) == goes_on
             right["No stop, or a small letter"] += (not stopped or after[0].islower()) == goes_on
             right["A small letter"] += after[0].islower() == goes_on
     count = right.pop("Breaks")
@@ -200,9 +205,9 @@ def _flat(text: str) -> str:
     )
 
 
-def pdfs(orderer: Orderer, sets: dict[str, list[Paper]]) -> None:
+def pdfs(orderer: Orderer, sets: dict[str, list[Paper]], most: int) -> None:
     """The other two have the hyphens at their lines' ends taken out, as their users would."""
-    some = sets["Typeset"][::2]
+    some = sets["Typeset"][:: 120 // most or 1]
     files = {
         "Real": [(paper, paper.pdf) for paper in sets["Real"] if paper.sentences],
         "Typeset": [(paper, paper.pdf) for paper in some],
@@ -236,10 +241,11 @@ def pdfs(orderer: Orderer, sets: dict[str, list[Paper]]) -> None:
 def main() -> None:
     measures = {measure.__name__: measure for measure in (pieces, joins, pdfs)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", type=Path)
+    parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument("debian", type=Path)
     parser.add_argument("--split", choices=list(PDFS), default="test")
     parser.add_argument("--only", nargs="+", choices=list(measures), default=list(measures))
+    parser.add_argument("--trials", type=int, default=MOST_TRIALS, help="of each kind")
     chosen = parser.parse_args()
     sets = {
         "Real": list(real(chosen.debian, chosen.split)),
@@ -247,7 +253,7 @@ def main() -> None:
     }
     with Orderer.from_pretrained() as orderer:
         for name in chosen.only:
-            measures[name](orderer, sets)
+            measures[name](orderer, sets, chosen.trials)
 
 
 if __name__ == "__main__":

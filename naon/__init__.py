@@ -6,13 +6,22 @@ The names in `__all__`, and `naon.datatrove.OrderFilter`, are the whole public i
 from typing import TYPE_CHECKING, Any
 
 from naon.errors import DocumentError, NaonError
-from naon.results import Insertion, Ordering, Repair, Score
+from naon.results import Insertion, Ordering, Repair, Score, Stitching
 
 if TYPE_CHECKING:
     from naon.orderer import Orderer
 
 __version__ = "0.3.0"
-__all__ = ["DocumentError", "Insertion", "NaonError", "Orderer", "Ordering", "Repair", "Score"]
+__all__ = [
+    "DocumentError",
+    "Insertion",
+    "NaonError",
+    "Orderer",
+    "Ordering",
+    "Repair",
+    "Score",
+    "Stitching",
+]
 
 
 def __getattr__(name: str) -> Any:

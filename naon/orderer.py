@@ -76,6 +76,7 @@ class _ScoreOptions(_Options, total=False):
 class _StitchOptions(TypedDict, total=False):
     on_error: OnError
     language: str | None
+    verifier: str | None
     boxes: Iterable[_Boxes | None] | None
 
 
@@ -294,6 +295,7 @@ class Orderer:
         *,
         boxes: _Boxes | None = None,
         language: str | None = None,
+        verifier: str | None = None,
     ) -> Stitching:
         """Put text from a PDF or OCR in reading order, as prose, or raise `DocumentError`.
 
@@ -301,7 +303,8 @@ class Orderer:
             document: A list of pieces, a text with form feeds, or a PDF's `Path` or bytes.
             boxes: For each piece of a list, its page, left, top, right and bottom.
         """
-        return self._one(StitchTask(language=language), document, False, boxes=boxes)
+        task = StitchTask(language=language, verifier=verifier)
+        return self._one(task, document, False, boxes=boxes)
 
     def stitch_many(
         self, documents: Iterable[Any], **options: Unpack[_StitchOptions]

@@ -16,9 +16,7 @@ def command(
         str | None,
         Option(metavar="FIELD", help="It holds each piece's page, left, top, right and bottom."),
     ] = None,
-    verifier: Annotated[
-        str | None, Option(metavar="NAME", help="Another language model: a hub id or a folder.")
-    ] = None,
+    verifier: options.Verifier = None,
     to: options.To = None,
     language: options.Language = None,
 ) -> None:

@@ -11,7 +11,7 @@ from naon.stitching.prose import HYPHENATED, Ask, head, tail
 
 # Log odds of a link. Rows: a piece ends with a stop, in a sentence, in a word, or in a heading.
 # Columns: the next starts with a small letter, with a heading, or otherwise.
-CUES = np.array([[-2.0, 0.5, 0.5], [0.9, -1.3, -0.4], [1.0, -2.5, -2.5], [-0.5, 0.0, 0.3]])
+CUES = np.array([[-2.0, 0.0, -0.4], [0.9, -1.3, -0.4], [1.0, -2.5, -2.5], [-0.5, -0.3, 0.0]])
 IMPLAUSIBLE = -1.5
 WORDS_WEIGHT = 0.9
 MODEL_WEIGHT = 0.38
@@ -90,4 +90,6 @@ def _shared_words(texts: list[str]) -> Floats:
     )
     likeness = np.sqrt((ends @ starts.T).toarray())
     others = likeness[~np.eye(n, dtype=bool)]
-    return np.clip((likeness - others.mean()) / (others.std() + 0.02), -3, 3)
+    # Between short pieces, a word in common is mostly chance.
+    trust = min(1, len(cells) / n / 30)
+    return trust * np.clip((likeness - others.mean()) / (others.std() + 0.02), -3, 3)

@@ -3,20 +3,21 @@
 import os
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from naon.backends.verifier import load_verifier, verifier_name
+from naon.backends.verifier import load_verifier
 from naon.corpus.pdf import text_blocks
 from naon.errors import DocumentError
 from naon.manifest import Manifest
 from naon.matching import Floats
 from naon.results import Stitching
 from naon.stitching.whole import stitch
-from naon.tasks.task import Excerpt, Tag, Task
+from naon.tasks.task import Excerpt, Tag
+from naon.tasks.verifying import VerifiedTask
 from naon.tasks.view import Row, View
 from naon.text.blocks import Block, Box
 from naon.text.document import Document, read_content
@@ -25,20 +26,11 @@ from naon.text.splitting import Span
 
 
 @dataclass(frozen=True)
-class StitchTask(Task[None, Stitching]):
+class StitchTask(VerifiedTask[None, Stitching]):
     name = "stitch"
     result_type = Stitching
 
-    verifier: str | None = None
-
-    def resumed(self, began: Any) -> Self:
-        return replace(self, verifier=self.verifier or began.get("verifier"))
-
-    def prepared(self, remote: bool, device: str | None) -> Self:
-        task = replace(self, verifier=verifier_name(self.verifier))
-        load_verifier(task.verifier, device)
-        object.__setattr__(task, "_device", device)
-        return task
+    verify: bool = field(default=True, kw_only=True)
 
     def document(
         self, content: object, tag: Tag, tag_bytes: int = 0, markdown: bool = False, **own: object
@@ -52,6 +44,7 @@ class StitchTask(Task[None, Stitching]):
         return Document(pieces, tag, tag_bytes, content if isinstance(content, str) else None)
 
     def requests(self, document: Document[Any]) -> list[Span]:
+        """None: NAON learnt from whole sentences, and the verifier has the time that there is."""
         return []
 
     def decode(self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]) -> list[None]:
@@ -65,7 +58,7 @@ class StitchTask(Task[None, Stitching]):
             boxes if len(boxes) == len(pieces) else [],
             "\f" in (document.text or ""),
             self.language or language_of(pieces) or "en",
-            load_verifier(self.verifier, getattr(self, "_device", None)).continuations,
+            load_verifier(self.verifier, self._device).continuations,
         )
 
     def view(self, result: Stitching, given: list[str]) -> View:

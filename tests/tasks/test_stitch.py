@@ -219,6 +219,19 @@ def test_the_real_verifier_keeps_a_right_order_and_recovers_a_shuffled_one(order
 
 
 @pytest.mark.slow
+def test_a_whole_text_starts_and_ends_as_a_sentence_does():
+    pieces = [
+        "Rivers carry sand and silt down from the hills, and they drop this load wher-",
+        "14",
+        "ever the current slows. Over many centuries the deposits build a wide",
+        "soil is rich, such plains were among the first places to be farmed.",
+        "plain on either side of the channel. Because its",
+    ]
+    result = stitch(pieces, [], False, "en", load_verifier(DEFAULT).continuations)
+    assert (result.order, result.aside) == ([0, 1, 2, 4, 3], [1])
+
+
+@pytest.mark.slow
 def test_the_real_verifier_knows_a_real_hyphen():
     text = "A long-\nterm and self-\ncontained inves-\ntigation of pre-\nand post-war col-\nor."
     result = stitch([text], [], False, "en", load_verifier(DEFAULT).continuations)
