@@ -1,5 +1,6 @@
 """Who answers a job's documents: one `Orderer` in this process, or several in their own."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -50,7 +51,7 @@ class Clients:
         if engine.server is None:
             engine = replace(engine, workers=engine.workers or max(1, usable_cores() // count))
         self._count, context = count, multiprocessing.get_context("spawn")
-        self._pool = ProcessPoolExecutor(count, context, _begin, (engine,))
+        self._pool = ProcessPoolExecutor(count, context, _begin, (engine, gc.get_threshold()))
         # `prepare` learns these.
         self.fingerprint = self.hardware = ""
 
@@ -102,10 +103,11 @@ def _tagged(chunk: list[Question], results: Future[list[Any]]) -> list[tuple[Any
 _engine: Engine
 
 
-def _begin(engine: Engine) -> None:
+def _begin(engine: Engine, gc_threshold: tuple[int, int, int]) -> None:
     """A client leaves Ctrl-C to its parent, and ends with it, however that ends."""
     global _engine
     _engine, parent = engine, multiprocessing.parent_process()
+    gc.set_threshold(*gc_threshold)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def follow() -> None:
