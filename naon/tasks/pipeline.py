@@ -105,7 +105,9 @@ class Pipeline:
                         parts.append(answer)
                 if request.last:
                     document = request.document
-                    result = document.error or error or _answer(task, request, parts)
+                    result: Result | DocumentError | None = document.error or error
+                    if result is None:
+                        result = _answer(task, request, parts)
                     burst.append((document.tag, result))
                     parts, error = [], None
             yield burst
