@@ -4,8 +4,10 @@ import json
 import shutil
 import zlib
 from pathlib import Path
+from statistics import mean
 
 import pytest
+from scipy.stats import kendalltau
 
 from naon import Orderer
 from naon.storage.locate import PACKAGED, PACKAGED_NAMES
@@ -113,3 +115,15 @@ def test_outlier_names_an_unrelated_sentence_and_never_another(name):
         named = [result.outlier for result in orderer.score_many(mixed, transitions=True)]
     assert all(outlier in (k, None) for k, outlier in zip(places, named, strict=True))
     assert named.count(None) <= (0 if name == "default" else 2)
+
+
+@pytest.mark.parametrize(("name", "least"), [("default", 0.7), ("fast", 0.45)])
+def test_each_orders_a_few_dozen_articles_well(name, least):
+    """The first five sentences of model-written articles. Chance is 0."""
+    articles = (Path(__file__).parent / "scoring" / "articles.txt").read_text(encoding="utf-8")
+    truths = [article.splitlines()[:5] for article in articles.strip().split("\n\n")]
+    with Orderer.from_pretrained(name) as orderer:
+        found = [result.sentences for result in orderer.order_many(map(sorted, truths))]
+    places = ([*map(truth.index, order)] for truth, order in zip(truths, found, strict=True))
+    assert len(truths) >= 24
+    assert mean(kendalltau(order, range(5)).statistic for order in places) >= least
