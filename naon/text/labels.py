@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from unicodedata import normalize
 
 from naon.text.masking import STARTER
 from naon.text.sentence_ends import LABEL
 from naon.text.splitting import BLANK_LINE, Span, starts_line
 
 _LABEL = re.compile(
-    rf"\s*(?:{LABEL}|[0-9]{{1,3}}(?:[、．]| [-–])|（[0-9]{{1,3}}）)"
+    rf"\s*(?:{LABEL}|(?:[0-9]{{1,3}}|[A-Z])(?:[、．]| [-–]|[-/](?= )|(?=\t))|（[0-9]{{1,3}}）)"
     r"(?:\s+(?=\S)|(?=[A-Z][a-z ]|[\u3040-\u9fff]))"
 )
 _NAME = re.compile(r"\w+")
@@ -35,33 +36,36 @@ def label_before(text: str, at: int) -> str:
 
 def name_of(label: str) -> str:
     """Such as "a" for "(a) "."""
-    return "".join(_NAME.findall(label))
+    return "".join(_NAME.findall(label)[-1:])
 
 
 def _style(label: str) -> tuple[str, bool, bool]:
-    return _NAME.sub("", label).strip(), name_of(label).isdigit(), label.isupper()
+    return _NAME.sub("", label).strip(), name_of(label)[-1].isdigit(), label.isupper()
 
 
 def _counts_upward(labels: list[str]) -> bool:
-    names = [name_of(label).lower() for label in labels]
-    if names[0].isdigit():
+    names = [normalize("NFKC", name_of(label)).lower() for label in labels]
+    if names[0][-1].isdigit():
         # Questions get left out, but numbers that leap are more likely years or amounts.
-        return all(0 < int(b) - int(a) <= 3 for a, b in pairwise(names))
+        return all(0 < b - a <= 3 for a, b in pairwise(int(name.lstrip("s")) for name in names))
     letters = [ord(name) if len(name) == 1 else 0 for name in names]
     numerals = [_ROMAN.get(name, -1) for name in names]
     return any(all(b == a + 1 for a, b in pairwise(series)) for series in (letters, numerals))
 
 
 def _series(pieces: Sequence[str]) -> dict[int, str]:
-    """By index, the labels in the style of the first one, if they count upward."""
-    found = {index: label for index, piece in enumerate(pieces) if (label := label_of(piece))}
-    if len(found) < 2:
-        return {}
-    style = _style(first := found[min(found)])
-    found = {index: label for index, label in found.items() if _style(label) == style}
-    named = not any(_NO_SURNAME.match(pieces[k], len(label)) for k, label in found.items())
-    initials = _INITIAL.match(first) and named and len(found) < _NO_COINCIDENCE
-    return found if len(found) > 1 and not initials and _counts_upward([*found.values()]) else {}
+    """By index, the labels in the style of the first one, if they count upward.
+
+    Or else in that of the second, since an exam may number its given opening and ending apart.
+    """
+    labels = {index: label for index, piece in enumerate(pieces) if (label := label_of(piece))}
+    for first in [*labels.values()][:2]:
+        found = {index: label for index, label in labels.items() if _style(label) == _style(first)}
+        named = not any(_NO_SURNAME.match(pieces[k], len(label)) for k, label in found.items())
+        initials = _INITIAL.match(first) and named and len(found) < _NO_COINCIDENCE
+        if len(found) > 1 and not initials and _counts_upward([*found.values()]):
+            return found
+    return {}
 
 
 def upward_labels(pieces: Sequence[str]) -> list[str]:

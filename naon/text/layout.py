@@ -23,7 +23,7 @@ from naon.text.wrapping import hanging_indent, measure, usual_width, wrapped
 # The paragraphs whose new order changes the blocks are found by halving, in this many parses.
 _MOST_CHECKS = 32
 _INDENT = re.compile(r"(?<=[\r\n])[ \t>]*+(?=[^\r\n])")
-_NAMED = re.compile(r"\W*[A-HJ-UWYZ]\W")
+_NAMED = re.compile(r"\W*[A-HJ-UWYZ][\W\d]")
 _PUNCTUATION = r"(?=[!-/:-@\[-`{-~])"
 
 

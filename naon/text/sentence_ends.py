@@ -11,12 +11,12 @@ from sentencex import get_sentence_boundaries
 
 from naon.text.masking import STARTER, mask
 
-_NAME = r"(?:[0-9]{1,3}|[A-Za-z]|[ivx]{2,6}|[IVX]{2,6})"
-LABEL = rf"\({_NAME}\)|\[{_NAME}\]|{_NAME}(?:\.?\)|[.:])"
+_NAME = r"(?:(?:S|Step |Sentence )?[0-9]{1,3}|[A-Za-z]|[ivx]{2,6}|[IVX]{2,6})"
+LABEL = rf"\({_NAME}\)\.?|\[?{_NAME}\]|{_NAME}(?:\.?\)|[.:])|\*\*{_NAME}[.):]\*\*|[α-ωа-я]\)|[①-⑳]"
 LIST_MARKER = re.compile(
     rf"(?:[-*+–•◦▪●‣·]|#{{1,6}}|\(?\d{{1,3}}(?:\.\d{{1,2}})+[.)]|{LABEL})(?!\S)"
 )
-_NO_SENTENCE = re.compile(rf"{LIST_MARKER.pattern}|N\.B\.|P\.S\.")
+_NO_SENTENCE = re.compile(rf"{LIST_MARKER.pattern}|N\.B\.|P\.S\.|\*\*{_NAME}\.|[A-Z]\d{{1,3}}\.")
 _STOPPED = re.compile(r"[.!?…\u037e։؟۔।॥።။។。！？｡](?:\[[^\[\]]*\]|[^\w`:：,;]|_)*+A\Z")
 
 # Quotes and brackets hold sentences together up to this length; past it, one may be a stray.

@@ -62,9 +62,25 @@ def test_an_exams_letters_go_with_their_sentences_and_its_options_can_be_weighed
     assert result.text == "\n".join(labelled("Q. S. P. R.", STORY))
 
 
-@pytest.mark.parametrize("form", ["{}.", "({})", "{} - ", "{}.\t", "[{}] "])
+@pytest.mark.parametrize(
+    "form",
+    ["{}.", "({})", "{} - ", "{}- ", "{}.\t", "{}\t", "[{}] ", "({}). ", "**{}.** ", "Step {}: "],
+)
 def test_labels_are_found_as_people_type_them(form):
     assert shown("\n".join(form.format(k) + one for k, one in enumerate(JUMBLE, 1))) == JUMBLE
+
+
+@pytest.mark.parametrize("labels", ["S1. S2. S3. S4.", "① ② ③ ④", "α) β) γ) δ)", "A- B- C- D-"])
+def test_other_series_are_hidden_too(labels):
+    assert shown("\n".join(labelled(labels, JUMBLE))) == JUMBLE
+
+
+@pytest.mark.parametrize("form", [list, "\n".join])
+@pytest.mark.parametrize("labels", ["S1: P: Q: R: S: S6:", "1. (P) (Q) (R) (S) 6."])
+def test_an_exam_may_number_its_given_opening_and_ending(labels, form):
+    pieces = labelled(labels, ["It began.", *JUMBLE, "It ended."])
+    assert shown(form(pieces)) == [pieces[0], *JUMBLE, pieces[-1]]
+    assert OrderTask().document("\n".join(pieces), None).constraints.keep_last
 
 
 def test_an_item_of_several_sentences_moves_whole(orderer):
