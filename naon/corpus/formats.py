@@ -13,7 +13,6 @@ from naon.corpus.records import BOM, EOS, DamagedFile, Origin, Record, decoded, 
 from naon.corpus.sources import FORMATS, MARKDOWN
 from naon.corpus.streams import CHUNK, Chunks, peek, split_lines
 from naon.corpus.tables import read_table
-from naon.text.markdown import OFF
 
 # Prose may start with a bracket too, as in [[Ann]] ran, ["No," she said] or ["Tea"](a link).
 _JSON = re.compile(
@@ -90,6 +89,4 @@ def read_text(chunks: Chunks, origin: Origin, reading: Reading) -> Iterator[Reco
         origin.warn(_DOUBT.format("a document a line", "lines", "one document", "paragraphs"))
         return by_line()
     whole = reading.unit == "paragraph" or kind == "document" or (reading.pdf and kind == "text")
-    # What a marker switches off may be several paragraphs.
-    whole = whole or OFF.search(decoded(start)) is not None
     return by_line() if kind == "lines" else plain.read_plain(lines, origin, "paragraph", whole)

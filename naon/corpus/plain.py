@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from naon.corpus.records import BOM, EOS, Kind, Origin, Record, decoded, encoded, is_blank
+from naon.text.markdown import switches
 
 _FULL_STOP = re.compile(r"""[.!?…]["'”’)\]]*\s*$""")
 _INNER_STOP = re.compile(r"""[.!?]["'”’)]*[^\S\t]+\S""")
@@ -50,7 +51,7 @@ def read_plain(
     lines: Iterator[bytes], origin: Origin, kind: Kind, whole: bool = False, separator: str = ""
 ) -> Iterator[Record]:
     """A document a line, a paragraph or, with `whole`, the file. `separator` parts sentences."""
-    first, source, ended = 0, bytearray(), False
+    first, source, ended, off = 0, bytearray(), False, False
     for number, line in enumerate(lines, 1):
         blank = len(line) <= origin.limit and is_blank(decoded(line))
         if first and ended and not blank:
@@ -59,7 +60,10 @@ def read_plain(
         if len(source) <= origin.limit:
             source += line
         first = first or (0 if blank else number)
-        ended = not whole and bool(blank or kind == "line")
+        if b"naon" in line.lower() and not separator:
+            # All that a marker switches off stays in the marker's document.
+            *_, off = off, *switches(decoded(line))
+        ended = not (whole or off) and bool(blank or kind == "line")
     if first or kind == "markdown":
         yield _record(origin, 1 if kind == "markdown" else first, bytes(source), kind, separator)
 

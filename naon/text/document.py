@@ -11,7 +11,7 @@ import numpy as np
 from naon.errors import DocumentError, TooLongError
 from naon.options import Unit
 from naon.text.labels import upward_labels
-from naon.text.markdown import OFF, split_markdown
+from naon.text.markdown import split_markdown, switches
 from naon.text.paragraphs import Group, Structure, plain_structure
 from naon.text.splitting import Span, split
 
@@ -115,7 +115,7 @@ def read_content(
     """
     if isinstance(content, str):
         cut = partial(split, unit=unit, limit=limit, language=language)
-        read = split_markdown(content, unit, cut) if markdown or OFF.search(content) else None
+        read = split_markdown(content, unit, cut) if markdown or any(switches(content)) else None
         spans = read.spans if read else cut(content)
         found = Document(
             [content[a:b] for a, b in spans], tag, tag_bytes, content, spans, read, unit

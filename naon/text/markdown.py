@@ -16,25 +16,29 @@ from naon.options import Unit
 from naon.text.labels import label_of, upward_labels, whole_items
 from naon.text.paragraphs import Kind, Structure
 from naon.text.sentence_ends import LIST_MARKER, is_stopped
-from naon.text.splitting import LINE_END, Span, starts_line
+from naon.text.splitting import BLANK_LINE, LINE_END, Span, starts_line
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-OFF = re.compile(r"<!--\s*naon:\s*off\s*-->", re.IGNORECASE)
-_ON = re.compile(r"<!--\s*naon:\s*on\s*-->", re.IGNORECASE)
+# The second kind of comment is for MDX, which has no other.
+_SWITCH = re.compile(r"(?:<!--|\{/\*)\s*+naon:?\s*+(?:(off)|on)\s*+(?:-->|\*/\})", re.IGNORECASE)
 _FRONT_MATTER = re.compile(
     r"\ufeff?(?:\s*+([-+;=]{3})-*+\w*+[ \t]*+(?=[\r\n]).*?[\r\n](?:\1-*|\.\.\.)[ \t]*(?![^\r\n])"
-    r"|\s*+[\w-]++:[ \t](?:[^\r\n]|(?>\r\n?|\n)(?![ \t]*[\r\n`~]))*+)?",
+    r"|\s*+(?:[\w-]++:[ \t]|[a-z][\w-]*+:(?=[\r\n]++ *+- ))"
+    r"(?:[^\r\n]|(?>\r\n?|\n)(?![ \t]*[\r\n`~]))*+)?",
     re.DOTALL,
 )
-# A comment, template tag, environment or component, which another of the same name may close.
+_METADATA = re.compile(r"(?sm)^---[ \t]*\r?\n[\w-]++:\s.*?^(?:---|\.\.\.)")
+# A fence, comment, template tag, environment or element, which another of its name may close.
 _MARK = re.compile(
-    r"(?P<literal>`[^`\r\n]*`|\\[{}$%])|(?P<twin>%%|\$\$)"
-    r"|(?:<!--|<%|#\+|\{(?=[{%])|\\(?=begin|end))(?=(?P<words>[^\r\n}]{1,80}))"
-    r"|\{|(?:(?=(?P<closer></|\})))?(?:\}|</?(?=(?P<tag>[A-Z]\w*)))"
+    r"(?P<literal>`[^`\r\n]*`|\\[{}$%]|\\\[-?[\d.]++[a-z]{2}\])|(?P<twin>%%|\$\$)"
+    r"|(?<![^\r\n]) *+(?:::|//|!!|\+\+|>>(?=>))(?=(?P<bare>[:/!+>]*+[ \t]*+(?![^\r\n]))?)"
+    r"|(?:<!--|<%|#\+|\{(?=[{%]|[#:/]++[a-z])|\\(?=begin|end))(?=(?P<words>[^\r\n}]{1,80}))"
+    r"|(?=(?P<closer>[<\[]/|\}|\\\])?)(?:[{}]|\\[][]|[<\[]/?(?=(?P<tag>[A-Za-z][\w-]*|>)))"
 )
+_SIGNS = str.maketrans("}]", "{[", "/ ")
 _ROLE = re.compile(r"^(?:begin|start|end)|(?:begin|start|end|stop)$")
 _CLOSES = re.compile(r"(?i)^[\W_]*/|(?<![a-z])end|(?:end|stop)(?![a-z])")
 
@@ -42,33 +46,45 @@ _CLOSES = re.compile(r"(?i)^[\W_]*/|(?<![a-z])end|(?:end|stop)(?![a-z])")
 _ODD_START = re.compile(r"[!#%+:;=>?@^|/\\}-]|\.[.\s]|~(?![~\d])|\[!|\*[\[\s]|\d+[.)]\s|```|~~~")
 _ODD = re.compile(
     r"[{}|\\`*\t\ue000]|(?<!\[)\^(?!\[)|\$(?!\d)|~(?![\d/])"
-    r"|([%=:@#;<>&])\1|(?<![Cc])\+\+|<[%?!]|\S {3,}\S"
+    r"|([%=:@#;<>&])\1|(?<![Cc])\+\+|<[%?!]|>!|\[/|^[A-Z]> |\S {3,}\S"
 )
 _FIELD = re.compile(r"[\w-]+ ?[:=]\s")
 HARD_BREAK = re.compile(r"(?:(?<![ \\])(?: {2,}+|\\)|(?<= )\\|<br ?/?>[ \t]*+)[\r\n]+")
 _ELEMENT = re.compile(r"(?i)<(/?)(?!(?:br|img|hr|input|wbr)\b)[a-z][^>]*(?<!/)>")
 _CUT = re.compile("\ue000(\\d+)\ue001|[][]")
-# What a paragraph or a line is headed with: "**Tip**", "Note:", "2.1" or "N.B."
-_RUN_IN = re.compile(r"\*\*|__|[*_]?\w+(?: \w+)?[*_]?:[*_]?\s|\d+\.[\d.]+\s|\(@|(?:[A-Z]\.){2}")
+# What a paragraph or a line is headed with: "**Tip**", "Note:", "2.1", "N.B.", "Figure 1.", a
+# symbol, or a word or two on a line of their own.
+_RUN_IN = re.compile(
+    r"\*\*|__|[*_]?\w+(?: \w+)?[*_]?:[*_]?\s|\d+\.[\d.]+\s|\(@|(?:[A-Z]\.){2}|[*_]\w+\.[*_]"
+    r"|\w+\.? \d+\.(?!\S)|[—―\u2190-\u2bff\U0001f000-\U0001faff]|\S+(?: \S+)?[\r\n]\s*[A-Z]"
+)
 _GOES_ON = re.compile(r"\(?[a-z]")
-_LEAD_IN = re.compile(r"(?i)\b(?:follow(?:s|ing)|below|like (?:this|so)|here|these|example)\b")
+_LEAD_IN = re.compile(
+    r"(?i)\b(?:follow(?:s|ing)|below|like (?:this|so)|here|these|example|this(?=\W*$)"
+    r"|(?:this|the|next) (?:code|command|list|script|snippet|table))\b"
+)
 _UNFINISHED = re.compile(r"(?:[,;]|[,;] and|[,;] or)$")
 _MARKER = re.compile(r"[ \t>]*(?:[-+*]|\d{1,9}[.)])[ \t]*")
-_SECTION_ENDS = ("heading_open", "hr", "html_block", "colon_fence")
+_SECTION_ENDS = ("heading_open", "hr", "html_block")
 
 
 @cache
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
-    from mdit_py_plugins import colon_fence, deflist, dollarmath, footnote
+    from mdit_py_plugins import deflist, dollarmath, footnote
 
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    parser.use(colon_fence.colon_fence_plugin).use(deflist.deflist_plugin)
+    parser.use(deflist.deflist_plugin)
     parser.use(footnote.footnote_plugin, inline=False, move_to_end=False)
     parser.use(dollarmath.dollarmath_plugin, allow_space=False, allow_digits=False)
     # Display maths and notes are found by their marks, for these rules can take quadratic time.
     # An escaped character stays apart from the text around it.
     return parser.disable(["math_block", "footnote_ref", "text_join"])
+
+
+def switches(text: str) -> list[bool]:
+    """For each `naon:` marker, whether it says off."""
+    return [bool(off) for off in _SWITCH.findall(text)]
 
 
 def _body_start(text: str) -> int:
@@ -142,27 +158,33 @@ def _regions(text: str, code: list[Span]) -> Iterator[Span]:
     opened: dict[tuple[str, str], list[int]] = defaultdict(list)
     first: dict[str, int] = {}
     off = len(text)
+    gaps = [gap.start() for gap in BLANK_LINE.finditer(text)]
+    yield from (block.span() for block in _METADATA.finditer(text, code[0][1]))
     stretches = (_MARK.finditer(text, start, end) for (_, start), (end, _) in pairwise(code))
     for mark in chain.from_iterable(stretches):
         at, words = mark.start(), (mark["words"] or "").partition("-->")[0]
-        sign = mark[0].replace("}", "{").replace("</", "<")
+        sign = mark[0].translate(_SIGNS)
         names = (_ROLE.sub("", word) for word in re.findall("[a-z]+", words.lower()))
         own = opened[sign, name := mark["tag"] or next(filter(None, names), "")]
-        if OFF.match(text, at):
+        twin = mark["twin"] or mark["bare"] is not None
+        if (switch := _SWITCH.match(text, at)) and switch[1]:
             off = min(off, at)
-        elif _ON.match(text, at) and off < at:
+        elif switch and off < at:
             yield off, mark.end()
             off = len(text)
         elif mark["literal"]:
             continue
-        elif not (mark["closer"] or _CLOSES.search(words) or (mark["twin"] and own)):
+        elif not (mark["closer"] or _CLOSES.search(words) or (twin and own)):
             own.append(at)
             first.setdefault(sign, at)
         elif words and not name:
             # A bare "end" may close any mark of its kind.
             yield first.get(sign, at), mark.end()
         elif own:
-            yield own.pop(), mark.end()
+            # Within one paragraph, HTML and escaped brackets are ordinary markup.
+            start, inline = own.pop(), sign == "\\[" or (sign == "<" and name.islower())
+            if not inline or bisect_left(gaps, start) < bisect_left(gaps, at):
+                yield start, mark.end()
     yield off, len(text)
 
 
@@ -191,7 +213,8 @@ def _is_prose(block: Sequence["Token"], is_list: bool) -> bool:
             for t, link in zip(children, links, strict=True)
             if t.type == "text" and not link
         )
-        worded.append(any(map(str.isalpha, "".join(own))))
+        words = re.sub(r"\[[^][]*\]", "", "".join(own))
+        worded.append(any(map(str.isalpha, words)) and not (is_list and "](#" in inline.content))
     return 2 * sum(worded) > len(worded)
 
 

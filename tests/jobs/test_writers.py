@@ -182,4 +182,13 @@ def test_pre_commit_runs_the_hooks(tiny_model, tmp_path):
 def test_the_markers_hold_across_the_paragraphs_of_a_text_file(naon, command):
     held = f"<!-- naon: off -->\n\n{WRONG}\n\n{WRONG}\n\n<!-- naon: on -->\n\n"
     save("a.txt", held + WRONG)
-    assert naon(f"{command} a.txt --to text").out == held + RIGHT
+    right = RIGHT.replace("\n", " ") if command == "order" else RIGHT
+    assert naon(f"{command} a.txt --to text").out == held + right
+
+
+def test_a_marker_holds_however_late_in_a_text_file_it_comes(naon):
+    held = (
+        "Rain.\n\n".rjust(70_000, "a") + f"<!-- naon: off -->\n\n{WRONG}\n\n<!-- naon: on -->\n\n"
+    )
+    save("a.txt", held + WRONG)
+    assert naon("order a.txt --to text").out == held + RIGHT.replace("\n", " ")
