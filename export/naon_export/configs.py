@@ -85,20 +85,13 @@ model_warmup {{
 """
 
 
-def _step(name: str, first: str, output: str, count: int, tuning: Tuning) -> str:
+def step(name: str, first: str, output: str, count: int, tuning: Tuning) -> str:
+    """Of the encoder or the decoder, which takes `first` and the lengths, in `count` instances."""
     inputs, outputs = [first, "sentence_lengths"], [output, "fingerprint"]
     return f"""\
 {_libtorch(name, MAX_BATCH_DOCUMENTS, inputs, outputs, count, tuning)}
 dynamic_batching {{ max_queue_delay_microseconds: {tuning.queue_microseconds} }}
 {"".join(_warm_up(first, *request) for request in tuning.warm_ups)}"""
-
-
-def encoder(name: str, tuning: Tuning) -> str:
-    return _step(f"{name}_encoder", "input_ids", "sentences", tuning.encoders, tuning)
-
-
-def decoder(name: str, tuning: Tuning) -> str:
-    return _step(f"{name}_decoder", "sentences", "scores", tuning.decoders, tuning)
 
 
 def manifest(name: str, tuning: Tuning) -> str:

@@ -30,8 +30,6 @@ class Limits(NamedTuple):
     joined_pairs: int
     """Documents × sentences² in a joined batch, each of which takes 16 bytes of the answer."""
     piece_pairs: int
-    cpu_piece_tokens: int
-    gpu_piece_tokens: int
 
 
 def limits_of(config: ModelConfig) -> Limits:
@@ -42,8 +40,6 @@ def limits_of(config: ModelConfig) -> Limits:
         sentences=MAX_SENTENCES,
         joined_pairs=16 * MAX_SENTENCES**2,
         piece_pairs=MAX_BATCH_PAIRS,
-        cpu_piece_tokens=2048,
-        gpu_piece_tokens=32768,
     )
 
 
@@ -109,7 +105,7 @@ class GuardedEncoder(_Guarded):
             raise ValueError(f"input_ids must lie from 0 to {limits.vocabulary - 1}")
         if max(tokens) > input_ids.size(1):
             raise ValueError("a row of sentence_lengths adds up to more than input_ids holds")
-        budget = limits.cpu_piece_tokens if input_ids.is_cpu else limits.gpu_piece_tokens
+        budget = 2048 if input_ids.is_cpu else 32768
         most = min(budget // max(tokens), limits.piece_pairs // (max(counts) * max(counts)))
         step = piece_size(documents, most)
         pieces = []

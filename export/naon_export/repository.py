@@ -21,7 +21,7 @@ from naon.options import check_choice
 from naon.storage.folder import Model, load_model
 from naon.storage.locate import locate_model
 from naon_export import configs
-from naon_export.scripting import check_servable, check_torch, save, script_model
+from naon_export.scripting import check_torch, save, script_model
 from naon_export.targets import Target, Tuning, tuning_for
 
 CONFIG = "config.pbtxt"
@@ -50,24 +50,27 @@ def export_model(
     name: str = "naon",
     version: int = 1,
     text: bool = False,
-    tuning: Tuning | None = None,
 ) -> VersionRecord:
-    """Doing the same export again adds only what is missing. `tuning` replaces the target's."""
+    """Doing the same export again adds only what is missing."""
     check_choice("target", target, Target)
     if not 0 < version < 10**18:
         raise UsageError(f"the version is {version}; use a number above 0, of 18 digits at most")
     check_name(name)
     check_torch()
     loaded = load_model(locate_model(model), to_run=True)
-    check_servable(loaded)
+    if not loaded.network.system.servable:
+        raise NaonError(
+            f'the system "{loaded.network.config.system}" runs in process only; '
+            "use it with --model, or export a model of another system"
+        )
     if (repository / "config.json").exists() or (repository / CONFIG).exists():
         raise NaonError(f"{repository} is a model's own folder; give --out a folder for models")
-    tuning = tuning or tuning_for(target, usable_cores())
-    pinned = pinned_ensemble(name, version)
+    tuning = tuning_for(target, usable_cores())
+    encoder, decoder, pinned = f"{name}_encoder", f"{name}_decoder", pinned_ensemble(name, version)
     # In the order in which they are put in place.
     texts = {
-        f"{name}_encoder": configs.encoder(name, tuning),
-        f"{name}_decoder": configs.decoder(name, tuning),
+        encoder: configs.step(encoder, "input_ids", "sentences", tuning.encoders, tuning),
+        decoder: configs.step(decoder, "sentences", "scores", tuning.decoders, tuning),
         pinned: configs.ensemble(pinned, name, version),
         f"{name}_manifest": configs.manifest(name, tuning),
         name: configs.ensemble(name, name, version),

@@ -14,7 +14,6 @@ from naon.backends.remote.wire import Export, Reference
 from naon.errors import NaonError
 from naon.models.int8 import Int8Product
 from naon.models.pairs import PairEncoder
-from naon.options import Precision
 from naon.storage.folder import Model
 from naon_export.guarded import GuardedDecoder, GuardedEncoder, ManifestModule, limits_of
 from naon_export.targets import Target, Tuning
@@ -40,26 +39,12 @@ def check_torch() -> None:
         )
 
 
-def check_servable(model: Model) -> None:
-    if not model.network.system.servable:
-        raise NaonError(
-            f'the system "{model.network.config.system}" runs in process only; '
-            "use it with --model, or export a model of another system"
-        )
-
-
-def precision_for(model: Model, target: Target) -> Precision:
-    if target == "cpu":
-        return choose_precision(model, "cpu")
-    return "fp16" if target == "cuda" else "fp32"
-
-
 def script_model(
     model: Model, target: Target, tuning: Tuning, version: int
 ) -> tuple[dict[str, "torch.jit.ScriptModule"], Export]:
     """The scripted "encoder", "decoder" and "manifest", and what the last one says."""
-    precision, manifest = precision_for(model, target), model.manifest
-    limits = limits_of(model.network.config)
+    precision = choose_precision(model, "cpu", tuning.precision)
+    manifest, limits = model.manifest, limits_of(model.network.config)
     encoder, decoder = served_modules(model, precision)
     references, width = _references(model, encoder, decoder)
     export = Export(

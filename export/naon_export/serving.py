@@ -20,9 +20,11 @@ from typing import NamedTuple
 from naon.backends.local.kernels import kernel_environment
 from naon.backends.remote.address import authority
 from naon.errors import NaonError, UsageError
+from naon.storage.locate import locate_model
 from naon_export import keeper
 from naon_export.front import front
 from naon_export.installing import Triton, find_triton, on_path
+from naon_export.targets import Target
 
 Report = Callable[[str], object]
 
@@ -124,14 +126,10 @@ class Server:
         self._log.clear()
 
     def _ready(self) -> bool:
-        connection = http.client.HTTPConnection(self.host, self.ports.http, timeout=2)
-        try:
+        # The front is up already, and answers 503 until Triton is.
+        with closing(http.client.HTTPConnection(self.host, self.ports.http)) as connection:
             connection.request("GET", "/v2/health/ready")
             return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
-            return False
-        finally:
-            connection.close()
 
     def _read_log(self) -> None:
         assert self._process.stdout
@@ -206,8 +204,6 @@ def serve_model(
     report: Report = lambda _: None,
 ) -> Iterator[Server]:
     """The same on one model, exported for this machine to a temporary repository."""
-    from naon.storage.locate import locate_model
-
     folder = locate_model(model)
     ports = claim_ports(host, ports)
 
@@ -215,7 +211,6 @@ def serve_model(
 
     from naon_export.repository import export_model
     from naon_export.scripting import check_torch
-    from naon_export.targets import Target
 
     check_torch()
     triton = find_triton(report)

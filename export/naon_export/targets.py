@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from naon.options import Precision
+
 Target = Literal["portable", "cpu", "cuda"]
 
 # Under `naon serve` each instance is a process with its own weights; more cores become threads.
@@ -15,6 +17,7 @@ _GPU_WARM_UPS = ((2, 2, 3), (112, 12, 1), (16, 48, 1), (8, 128, 1))
 
 @dataclass(frozen=True)
 class Tuning:
+    precision: Precision
     encoders: int
     """Instances of the encoder, on each GPU if there are any."""
     decoders: int
@@ -32,9 +35,9 @@ class Tuning:
 
 def tuning_for(target: Target, cores: int) -> Tuning:
     if target == "portable":
-        return Tuning(1, 1, None, 100, tolerance=0.01)
+        return Tuning("fp32", 1, 1, None, 100, tolerance=0.01)
     if target == "cuda":
-        return Tuning(2, 1, None, 500, tolerance=0.05, kind="KIND_GPU", warm_ups=_GPU_WARM_UPS)
+        return Tuning("fp16", 2, 1, None, 500, 0.05, "KIND_GPU", _GPU_WARM_UPS)
     threads = -(-cores // MAX_CPU_INSTANCES)
     encoders = cores // threads
-    return Tuning(encoders, -(-encoders // 4), threads, 0, tolerance=0.1, kind="KIND_CPU")
+    return Tuning("auto", encoders, -(-encoders // 4), threads, 0, tolerance=0.1, kind="KIND_CPU")

@@ -233,7 +233,7 @@ def test_a_replica_with_another_model_gives_no_result(open_gateway, documents, o
 
 def test_an_unknown_repository_format_is_refused(server, monkeypatch):
     monkeypatch.setattr(wire, "LATEST_MANIFEST", 0)
-    with pytest.raises(NaonError, match=r"repository format 2, .* format 0; upgrade"):
+    with pytest.raises(NaonError, match=r"repository format 3, .* format 0; upgrade"):
         Orderer.connect(server.grpc)
 
 

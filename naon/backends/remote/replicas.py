@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from naon.backends.batching import Batch
 from naon.backends.remote import wire
 from naon.backends.remote.address import Address, Credentials
-from naon.backends.remote.transports import Failure, Kind, open_transport
+from naon.backends.remote.transports import Failure, GrpcTransport, HttpTransport, Kind
 
 PROBE_TIMEOUT = 10.0
 FIRST_DELAY, MAX_DELAY = 0.1, 5.0
@@ -52,7 +52,8 @@ class Replica:
         """Why it gets no batches at present."""
         self._settings = settings
         self._changed = changed
-        self._transport = open_transport(address, settings.credentials)
+        transport = GrpcTransport if address.grpc else HttpTransport
+        self._transport = transport(address, settings.credentials)
         self._delay = FIRST_DELAY
         self._doubted = False
         self._reviving: asyncio.Task[None] | None = None

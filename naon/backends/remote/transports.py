@@ -1,4 +1,7 @@
-"""One inference request over gRPC or HTTP, with the failures of both sorted into a few kinds."""
+"""One inference request over gRPC or HTTP, with the failures of both sorted into a few kinds.
+
+A transport is made and used on one event loop. Cancelling a call cancels its request.
+"""
 
 import asyncio
 import json
@@ -10,7 +13,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any
 
 from naon.backends.reasons import error_reason
 from naon.backends.remote.address import Address, Credentials, authority
@@ -54,20 +57,6 @@ def classify(status: str, message: str) -> Failure:
     return Failure(kind, error_reason(message) or status)
 
 
-class Transport(Protocol):
-    """Made and used on one event loop. Cancelling a call cancels its request."""
-
-    async def infer(
-        self, model: str, version: str, inputs: Tensors, outputs: Sequence[str], timeout: float
-    ) -> Tensors: ...
-
-    async def close(self) -> None: ...
-
-
-def open_transport(address: Address, credentials: Credentials) -> Transport:
-    return (_Grpc if address.grpc else _Http)(address, credentials)
-
-
 def _request(api: ModuleType, inputs: Tensors, outputs: Sequence[str]) -> dict[str, list[Any]]:
     return {
         "inputs": [
@@ -86,7 +75,7 @@ def _read(result: Any, outputs: Sequence[str]) -> Tensors:
     raise Failure(Kind.DOWN, "its answer lacks a tensor's data")
 
 
-class _Grpc:
+class GrpcTransport:
     """tritonclient's callback interface; gRPC's asyncio one allows one event loop a process."""
 
     def __init__(self, address: Address, credentials: Credentials) -> None:
@@ -140,7 +129,7 @@ class _Grpc:
         del self._client
 
 
-class _Http:
+class HttpTransport:
     """tritonclient's encoding, on a session of ours: its own can't be held to one address."""
 
     def __init__(self, address: Address, credentials: Credentials) -> None:

@@ -18,8 +18,8 @@ from naon.manifest import Manifest
 
 FORMAT = 1
 """Of a repository's layout and tensors."""
-LATEST_MANIFEST = 2
-"""The newest format of a manifest. The first lacks `tail_share`, `languages` and some weights."""
+LATEST_MANIFEST = 3
+"""The newest format of a manifest. Each has added fields, which older manifests simply lack."""
 JSON_SIZE = "Inference-Header-Content-Length"
 """The HTTP header that says where a body's JSON ends and its binary tensors begin."""
 
