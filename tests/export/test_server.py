@@ -65,10 +65,10 @@ def test_edits_and_constraints_equal_those_in_process(url, orderer, documents):
     some = documents[:24]
 
     def answers(one):
-        inserted = one.insert_many([d[1:] for d in some], [d[0] for d in some])
+        inserted = one.insert_many([d[1:] for d in some], [d[0] for d in some], verify=False)
         chained = one.order_many(some, chains=[[[1, 0]]] * len(some), alternatives=2)
         return (
-            [result.text for result in one.repair_many(map(" ".join, some))],
+            [result.text for result in one.repair_many(map(" ".join, some), verify=False)],
             [result.index for result in inserted],
             [(r.order, len(r.alternatives)) for r in chained],
             [result.outlier for result in one.score_many(some, transitions=True)],
