@@ -25,6 +25,7 @@ _SURE = 0.5
 _VERY_SURE = 0.7
 # In UTF-8, so that fewer letters are enough in scripts where each says more.
 _MIN_BYTES = 24
+_UNNAMED_BYTES, _UNLIKELY = 48, 0.15
 # It may be English with this share in English sentences, or one of these words in 100 bytes.
 _ENGLISH_SHARE = 0.25
 _ENGLISH_WORDS = {"the", "and", "with", "that", "from"}
@@ -96,9 +97,10 @@ def language_of(sentences: Sequence[str]) -> str | None:
     language, chance = _guesses(start)[0]
     if language == "en" and chance > _VERY_SURE and len(start) >= _MIN_BYTES:
         return language
+    sample = [sentence.lower() if sentence.isupper() else sentence for sentence in sample]
     plain = [" ".join(filter(_is_plain, sentence.split())) for sentence in sample]
     text = " ".join(plain)
-    if len("".join(filter(str.isalpha, text)).encode()) < _MIN_BYTES:
+    if (size := len("".join(filter(str.isalpha, text)).encode())) < _MIN_BYTES:
         return None
     guesses = _guesses(text)
     language, chance = guesses[0]
@@ -106,6 +108,9 @@ def language_of(sentences: Sequence[str]) -> str | None:
         return language if chance > _SURE else None
     # Close kin, such as Croatian and Bosnian, share the probability.
     sure = chance > _SURE or sum(share for code, share in guesses if code != "en") > _VERY_SURE
+    if not sure and size >= _UNNAMED_BYTES and dict(guesses).get("en", 0) < _UNLIKELY:
+        # The detector knows many languages too little to name them, but it knows English.
+        language, sure = "und", True
     return language if sure and not _partly_english(plain) else None
 
 

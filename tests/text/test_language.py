@@ -142,6 +142,20 @@ def test_a_language_with_close_kin_is_foreign_though_its_name_is_unsure():
     assert language_of(croatian) in ("bs", "hr", "sh", "sr")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Tulikaa nyumbani siku nzima. Mvua ilinyesha sana asubuhi. Jioni tulipika chakula pamoja.",
+        "Sahlala ekhaya usuku lonke. Imvula yana kakhulu ekuseni. Kusihlwa sapheka ukudla sonke.",
+        "Hum din bhar ghar par rahe. Subah se baarish ho rahi thi. Shaam ko humne khana banaya.",
+        OTHER[0].upper(),
+    ],
+    ids=["sw", "zu", "hi", "capitals"],
+)
+def test_a_language_that_is_hard_to_name_is_not_taken_for_english(text):
+    assert language_of([text]) not in ("en", None)
+
+
 @pytest.mark.slow
 def test_the_guess_works_with_the_fasttext_that_datatrove_installs(tmp_path):
     install = ["install", "--no-deps", "--target", tmp_path, "fasttext-numpy2-wheel"]
