@@ -89,4 +89,5 @@ def read_text(chunks: Chunks, origin: Origin, reading: Reading) -> Iterator[Reco
         origin.warn(_DOUBT.format("a document a line", "lines", "one document", "paragraphs"))
         return by_line()
     whole = reading.unit == "paragraph" or kind == "document" or (reading.pdf and kind == "text")
+    whole = whole or (kind == "text" and len(start) < CHUNK and plain.is_jumble(filled))
     return by_line() if kind == "lines" else plain.read_plain(lines, origin, "paragraph", whole)

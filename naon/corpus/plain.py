@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from naon.corpus.records import BOM, EOS, Kind, Origin, Record, decoded, encoded, is_blank
+from naon.text.labels import upward_labels
 from naon.text.markdown import switches
 
 _FULL_STOP = re.compile(r"""[.!?…]["'”’)\]]*\s*$""")
@@ -45,6 +46,12 @@ def is_unwrapped(sample: list[str]) -> bool:
         and share(filled, ends_sentence) >= 0.9
         and share(filled, _INNER_STOP.search) > 0.5
     )
+
+
+def is_jumble(filled: list[str]) -> bool:
+    """Labelled lines of one sentence each are one document, even with blank lines between."""
+    labels = upward_labels(filled)
+    return bool(labels) and not share([*map(str.removeprefix, filled, labels)], _INNER_STOP.search)
 
 
 def read_plain(

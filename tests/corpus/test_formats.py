@@ -14,6 +14,14 @@ def test_a_list_with_tabs_is_one_document(found, labels, options):
     assert found(text, "a.txt", **options) == [text]
 
 
+def test_blank_lines_part_labelled_paragraphs_but_not_labelled_sentences(found):
+    jumble = ["Sort these.", "P. She ate it.", "Q. Then it cooled.", "R. Ann baked a pie."]
+    assert found("\n\n".join(jumble), "a.txt") == ["\n\n".join(jumble)]
+    assert found("\n\n".join(jumble), "a.txt", format="paragraphs") == jumble
+    stories = ["1. She ate it. Ann baked a pie.", "2. It rained. Clouds gathered."]
+    assert found("\n\n".join(stories), "a.txt") == stories
+
+
 def test_a_list_numbered_with_spaces_is_one_document(found):
     text = STEPS.format("1.", "2.", "3.").replace("\t", " ")
     assert found(text, "a.txt") == [text]
