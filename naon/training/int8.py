@@ -24,76 +24,40 @@ def _rounded(values: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     return (values * step.reciprocal()).round_().to(torch.int8), step
 
 
-def _output(sums: Tensor, row_step: Tensor, step: Tensor, bias: Tensor) -> Tensor:
-    product = sums.to(step.dtype).mul_(row_step)
-    return product.mul_(step.t()).add_(bias.to(step.dtype))
-
-
-def _backward_operands(gradient: Tensor, rows: Tensor, step: Tensor) -> tuple[Tensor, ...]:
-    # A step along the summed dimension can't wait until after the sum, so the other operand
-    # takes it beforehand. That way the gradient is rounded once for both products.
-    gradient_codes, gradient_step = _rounded(gradient * step.t(), 1)
-    return gradient_codes, gradient_step, *_rounded(rows * gradient_step, 0)
-
-
-def _gradients(
-    for_rows: Tensor, for_weight: Tensor, gradient_step: Tensor, column_step: Tensor, step: Tensor
-) -> tuple[Tensor, Tensor]:
-    return (
-        for_rows.to(step.dtype).mul_(gradient_step),
-        for_weight.float().mul_(column_step.float()).mul_(step.float().reciprocal()),
-    )
-
-
 class _Product(torch.autograd.Function):
+    """A linear layer. `codes` and `step` are `weight`, rounded."""
+
     @staticmethod
     def forward(
         ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor, codes: Tensor, step: Tensor
     ) -> Tensor:
         ctx.save_for_backward(rows, codes, step)
         row_codes, row_step = _rounded(rows, 1)
-        return _output(torch._int_mm(row_codes, codes.t()), row_step, step, bias)
+        product = torch._int_mm(row_codes, codes.t()).to(step.dtype).mul_(row_step)
+        return product.mul_(step.t()).add_(bias.to(step.dtype))
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         (rows, codes, step), (gradient,) = ctx.saved_tensors, gradients
-        rounded, gradient_step, columns, column_step = _backward_operands(gradient, rows, step)
-        sums = torch._int_mm(rounded, codes), torch._int_mm(rounded.t(), columns)
-        for_rows, for_weight = _gradients(*sums, gradient_step, column_step, step)
+        # A step along the summed dimension can't wait until after the sum, so the other operand
+        # takes it beforehand. That way the gradient is rounded once for both products.
+        rounded, gradient_step = _rounded(gradient * step.t(), 1)
+        for_rows = torch._int_mm(rounded, codes).to(step.dtype).mul_(gradient_step)
+        if not ctx.needs_input_grad[1]:
+            # The layer is frozen, which spares one of the three products.
+            return for_rows, None, None, None, None
+        columns, column_step = _rounded(rows * gradient_step, 0)
+        for_weight = torch._int_mm(rounded.t(), columns).float().mul_(column_step.float())
+        for_weight.mul_(step.float().reciprocal())
         return for_rows, for_weight, gradient.sum(0).float(), None, None
-
-
-class _AdaptedProduct(torch.autograd.Function):
-    """A frozen weight needs no gradient, which spares one of the three products."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, rows: Tensor, into: Tensor, out: Tensor, bias: Tensor, codes: Tensor, step: Tensor
-    ) -> Tensor:
-        narrow = rows @ into.t()
-        ctx.save_for_backward(rows, narrow, into, out, codes, step)
-        row_codes, row_step = _rounded(rows, 1)
-        product = _output(torch._int_mm(row_codes, codes.t()), row_step, step, bias)
-        return product.addmm_(narrow, out)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        (rows, narrow, into, out, codes, step), (gradient,) = ctx.saved_tensors, gradients
-        for_narrow, for_rows = gradient @ out.t(), None
-        if ctx.needs_input_grad[0]:
-            rounded, gradient_step = _rounded(gradient * step.t(), 1)
-            for_rows = torch._int_mm(rounded, codes).to(step.dtype).mul_(gradient_step)
-            for_rows.addmm_(for_narrow, into)
-        return for_rows, for_narrow.t() @ rows, narrow.t() @ gradient, None, None, None
 
 
 def _forward(linear: nn.Linear, codes: Tensor, step: Tensor, hidden: Tensor) -> Tensor:
     rows = hidden.flatten(0, -2).to(step.dtype)
+    product = _Product.apply(rows, linear.weight, linear.bias, codes, step)
     if isinstance(linear, AdaptedLinear):
-        adapter = linear.adapter_in.to(step.dtype), linear.adapter_out.to(step.dtype)
-        product = _AdaptedProduct.apply(rows, *adapter, linear.bias, codes, step)
-    else:
-        product = _Product.apply(rows, linear.weight, linear.bias, codes, step)
+        into, out = linear.adapter_in.to(step.dtype), linear.adapter_out.to(step.dtype)
+        product = product.addmm_(rows @ into.t(), out)
     return product.unflatten(0, hidden.shape[:-1])
 
 

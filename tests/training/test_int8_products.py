@@ -1,13 +1,10 @@
 import pytest
 import torch
 
-from naon.backends.local.cpu import cpu_has_vnni
 from naon.config import TransformerConfig
 from naon.models.adapters import add_adapters
 from naon.models.transformer import Layer
 from naon.training.int8 import Int8Products
-
-pytestmark = pytest.mark.skipif(not cpu_has_vnni(), reason="needs a CPU with VNNI")
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
