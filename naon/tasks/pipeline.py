@@ -17,7 +17,7 @@ from naon.backends.batching import group_by_length, pad
 from naon.backends.protocol import Backend, BatchError
 from naon.backends.retrying import retry_alone
 from naon.errors import DocumentError, ForeignError
-from naon.matching import Floats
+from naon.matching import Floats, Orders
 from naon.matching.calibration import renumber
 from naon.tasks.task import Excerpt, Part, Result, Tag, Task, given_orders
 from naon.text.document import Document
@@ -112,16 +112,23 @@ class Pipeline:
                     parts, error = [], None
             yield burst
 
-    def read(self, passages: list[list[str]]) -> list[Floats]:
-        """Each passage's matrices, numbered as its sentences are. May raise `DocumentError`."""
+    def observe(self, passages: list[list[str]]) -> list[tuple[Floats, Orders]]:
+        """Each passage's matrices, [1, 4, n, n], by rank, so that they hide its order; and that.
+
+        May raise `DocumentError`.
+        """
         requests = [_Request(Document(one, None), 0, one, True, self, False) for one in passages]
         found = {}
         for batch in self._send(requests):
             for index, excerpt, scores in self._receive(batch):
                 if isinstance(scores, DocumentError):
                     raise scores
-                found[index] = renumber(scores[None], given_orders([excerpt]))[0]
+                found[index] = scores[None], given_orders([excerpt])
         return [found[index] for index in range(len(passages))]
+
+    def read(self, passages: list[list[str]]) -> list[Floats]:
+        """The same matrices, numbered as each passage's sentences are."""
+        return [renumber(*found)[0] for found in self.observe(passages)]
 
     def _requests(
         self, task: Task[Part, Result], documents: Iterable[Document[Tag]]

@@ -1,6 +1,6 @@
 """Measuring a model on documents in their true order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -12,20 +12,14 @@ from torch import Tensor
 from naon.backends.local.backend import LocalBackend
 from naon.backends.protocol import Backend
 from naon.corpus.passages import Passage
-from naon.errors import DocumentError
-from naon.manifest import Manifest
 from naon.matching import Floats, Orders
 from naon.matching.decoders import match
 from naon.models.served import log_probabilities
 from naon.storage.folder import Model
 from naon.tasks.pipeline import Pipeline
-from naon.tasks.task import Excerpt, WholeDocumentTask, given_orders
-from naon.text.document import Document
 from naon.training.optimising import autocast
 
 Documents = Sequence[list[str]]
-Observed = tuple[Floats, Orders]
-"""One document's scores, [1, 4, n, n], by rank so that they hide its order; and that, [1, n]."""
 
 
 @dataclass(frozen=True)
@@ -39,21 +33,10 @@ def sampled(files: Sequence[ValidationFile]) -> list[list[str]]:
     return [passage.sentences for file in files for passage in file.sample]
 
 
-class _Observing(WholeDocumentTask[Observed]):
-    def decode(
-        self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]
-    ) -> Iterable[Observed]:
-        return zip(scores[:, None], given_orders(excerpts)[:, None], strict=True)
-
-
-def observe(backend: Backend, documents: Documents) -> list[Observed]:
-    """A document that comes several times is read once."""
-    distinct, seen = dict.fromkeys(map(tuple, documents)), {}
-    tagged = (Document(list(sentences), sentences) for sentences in distinct)
-    for sentences, result in Pipeline(backend).run(_Observing(), tagged):
-        if isinstance(result, DocumentError):
-            raise result
-        seen[sentences] = result
+def observe(backend: Backend, documents: Documents) -> list[tuple[Floats, Orders]]:
+    """As `Pipeline.observe`. A document that comes several times is read once."""
+    distinct = dict.fromkeys(map(tuple, documents))
+    seen = dict(zip(distinct, Pipeline(backend).observe([*map(list, distinct)]), strict=True))
     return [seen[tuple(sentences)] for sentences in documents]
 
 
