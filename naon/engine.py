@@ -72,14 +72,16 @@ class Engine:
         return replace(self, model=model, ca_file=self.ca_file and Path(self.ca_file).absolute())
 
     def open(self) -> "Pipeline":
-        from naon.backends.opening import open_local, open_remote
+        from naon.backends.opening import open_local
         from naon.tasks.pipeline import Pipeline
         from naon.tasks.routing import Router
 
         if self.backend:
             return Pipeline(self.backend)
         if self.server is not None:
-            return Pipeline(open_remote(self.server, **self.connection))
+            from naon.backends.remote import RemoteBackend
+
+            return Pipeline(RemoteBackend(self.server, **self.connection))
         backend = partial(
             open_local, device=self.device, workers=self.workers, precision=self.precision
         )

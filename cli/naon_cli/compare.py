@@ -53,10 +53,7 @@ def command(
     entries = [entry.strip() for entry in systems.split(",") if entry.strip()]
     if not entries:
         raise UsageError("--systems is empty; name some, such as naon,naon-ne")
-    given = {"train": tuple(train or ()) or None, "val": tuple(val or ()) or None}
-    reading = {"field": field, "unit": unit, "format": format, "max_record_mib": max_record_mib}
-    chosen = given | reading | {"epochs": epochs, "width": width, "seed": seed}
-    shared = resolve_settings({k: v for k, v in chosen.items() if v is not None}, recipe, corpora)
+    shared = resolve_settings(locals() | {"base": None})
     engine = Engine(device=device, precision=precision, workers=workers)
     try:
         from naon.evaluation.comparing import compare

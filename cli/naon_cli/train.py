@@ -1,6 +1,5 @@
 """`naon train`."""
 
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -165,13 +164,7 @@ def command(
 
     naon train --base default --train mine.jsonl --val held-out.jsonl --out my-model
     """
-    arguments = locals()
-    given = {
-        setting.name: tuple(value) if isinstance(value, list) else value
-        for setting in fields(TrainingSettings)
-        if (value := arguments.get(setting.name)) is not None
-    }
-    settings = resolve_settings(given, recipe, corpora)
+    settings = resolve_settings(locals())
     loss = None
 
     def report(update: "Update") -> None:

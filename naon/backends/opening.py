@@ -1,6 +1,4 @@
-"""Opening either back end. Each is imported only when it is wanted, since both are slow to."""
-
-from typing import Any
+"""Opening a model in this process. A wrong name is refused before torch is imported."""
 
 from naon.backends.protocol import Backend
 from naon.errors import option
@@ -18,10 +16,3 @@ def open_local(
     from naon.backends.local.backend import LocalBackend
 
     return LocalBackend.open(folder, device, workers, precision)
-
-
-def open_remote(servers: list[str], **settings: Any) -> Backend:
-    """`settings` are `RemoteBackend`'s."""
-    from naon.backends.remote import RemoteBackend
-
-    return RemoteBackend(servers, **settings)

@@ -42,31 +42,25 @@ def _permutation(size: int, *seed: int) -> NDArray[np.int64]:
     return np.random.default_rng(seed).permutation(size)
 
 
+@dataclass
 class Mixture:
     """Draws from each source in proportion to its weight, every passage once before any twice.
 
     The stream depends only on the sources and the seed, so a run can resume at any document.
     """
 
-    def __init__(
-        self,
-        sources: Sequence[WeightedPassages],
-        tokenizer: SentenceTokenizer,
-        seed: int,
-        augmented: bool,
-        stray_share: float = 0.0,
-        paragraph_share: float = 0.0,
-    ) -> None:
-        self._sources = sources
-        self._tokenizer = tokenizer
-        self._seed = seed
-        self._augmented = augmented
-        self._stray_share = stray_share
-        self._paragraph_share = paragraph_share
-        self._strays = [Strays(source.passages) for source in sources]
-        self.epoch = sum(len(source.passages) for source in sources)
+    sources: Sequence[WeightedPassages]
+    tokenizer: SentenceTokenizer
+    seed: int
+    augmented: bool
+    stray_share: float = 0.0
+    paragraph_share: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._strays = [Strays(source.passages) for source in self.sources]
+        self.epoch = sum(len(source.passages) for source in self.sources)
         self._pool = min(POOL, self.epoch)
-        weights = np.array([source.weight for source in sources])
+        weights = np.array([source.weight for source in self.sources])
         self._shares = weights / weights.sum()
 
     def steps(self, start: int, documents: int, piece_tokens: int) -> Iterator[list[MicroBatch]]:
@@ -97,33 +91,33 @@ class Mixture:
         return np.rint(self._shares * self._pool * pools).astype(np.int64)
 
     def _examples(self, number: int, rng: Random) -> Iterator[Example]:
-        spans = zip(self._sources, self._drawn(number), self._drawn(number + 1), strict=True)
+        spans = zip(self.sources, self._drawn(number), self._drawn(number + 1), strict=True)
         for which, (source, first, end) in enumerate(spans):
             passages = source.passages
             for draw in range(first, end):
                 lap, place = divmod(draw, len(passages))
-                index = int(_permutation(len(passages), self._seed, which, lap)[place])
-                if self._stray_share and rng.random() < self._stray_share:
+                index = int(_permutation(len(passages), self.seed, which, lap)[place])
+                if self.stray_share and rng.random() < self.stray_share:
                     example = self._strays[which].example(index, rng)
-                    yield restyled(example, rng) if self._augmented else example
+                    yield restyled(example, rng) if self.augmented else example
                 elif self._as_paragraphs(passages[index], rng):
                     yield some_paragraphs(passages[index], rng)
-                elif self._augmented:
+                elif self.augmented:
                     yield augment(passages, index, rng)
                 else:
                     yield Example(passages[index].sentences)
 
     def _as_paragraphs(self, passage: Passage, rng: Random) -> bool:
         # With no share, nothing is drawn, so that older runs resume on the same stream.
-        able = self._paragraph_share > 0 and is_long(passage) and len(passage.paragraphs) > 2
-        return able and rng.random() < self._paragraph_share
+        able = self.paragraph_share > 0 and is_long(passage) and len(passage.paragraphs) > 2
+        return able and rng.random() < self.paragraph_share
 
     def _pool_pieces(self, number: int, documents: int, piece_tokens: int) -> Iterator[MicroBatch]:
-        rng = Random(f"{self._seed}/{number}")
+        rng = Random(f"{self.seed}/{number}")
         examples = list(self._examples(number, rng))
         rng.shuffle(examples)
         texts = [[normalise(sentence) for sentence in example.sentences] for example in examples]
-        tokens = self._tokenizer.encode(texts)
+        tokens = self.tokenizer.encode(texts)
         # Half a step at most, so that each step mixes lengths, and with them kinds of text.
         most = max(1, documents // 2)
         groups = [

@@ -1,7 +1,8 @@
 """Reading `recipes.toml`, the named settings for `naon train --recipe`."""
 
 import tomllib
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,15 +33,19 @@ def find_recipe(name: str, corpora: Path) -> TrainingSettings:
     return replace(recipe, train=train, val=val)
 
 
-def resolve_settings(
-    given: dict[str, Any], recipe: str | None, corpora: Path | None
-) -> TrainingSettings:
-    """The settings that a command's options amount to: those given override the recipe's."""
-    if recipe is None:
+def resolve_settings(arguments: Mapping[str, Any]) -> TrainingSettings:
+    """What a command's arguments amount to. Those that aren't None override their recipe's."""
+    given: dict[str, Any] = {
+        setting.name: tuple(value) if isinstance(value, list) else value
+        for setting in fields(TrainingSettings)
+        if (value := arguments.get(setting.name)) is not None
+    }
+    name, corpora = arguments["recipe"], arguments["corpora"]
+    if name is None:
         if corpora is not None:
             raise UsageError("--corpora needs --recipe")
         return TrainingSettings(**given)
     if corpora is None and not {"train", "val"} <= given.keys():
         raise UsageError("--recipe needs --corpora, or --train and --val")
     own_mix: dict[str, Any] = {"weights": ()} if "train" in given else {}
-    return replace(find_recipe(recipe, corpora or Path()), **own_mix | given)
+    return replace(find_recipe(name, corpora or Path()), **own_mix | given)
