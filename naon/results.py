@@ -13,8 +13,14 @@ class Alternative(TypedDict):
     probability: float
 
 
+class _Result:
+    def to_dict(self) -> dict[str, Any]:
+        """The object that the command adds to a record."""
+        return _present(**vars(self))
+
+
 @dataclass(frozen=True)
-class Ordering:
+class Ordering(_Result):
     """A document's sentences, put in order."""
 
     order: list[int]
@@ -36,13 +42,9 @@ class Ordering:
     labels: list[str] | None = None
     """The pieces' labels in the new order, if as given they only counted upward."""
 
-    def to_dict(self) -> dict[str, Any]:
-        """The object that `naon order` adds to a record."""
-        return _present(**vars(self))
-
 
 @dataclass(frozen=True)
-class Repair:
+class Repair(_Result):
     """A document with only those sentences moved that are very likely out of place."""
 
     order: list[int]
@@ -56,13 +58,9 @@ class Repair:
     suggestions: list[Move] = field(default_factory=list)
     """Moves that weren't sure enough to make, likeliest first. `to` is a place in `sentences`."""
 
-    def to_dict(self) -> dict[str, Any]:
-        """The object that `naon repair` adds to a record."""
-        return _present(**vars(self))
-
 
 @dataclass(frozen=True)
-class Insertion:
+class Insertion(_Result):
     """A document with a new sentence in its place."""
 
     index: int
@@ -74,10 +72,6 @@ class Insertion:
     """The text with its layout kept, if the document was one string."""
     truncated: int = 0
     foreign: bool = False
-
-    def to_dict(self) -> dict[str, Any]:
-        """The object that `naon insert` adds to a record."""
-        return _present(**vars(self))
 
 
 @dataclass(frozen=True)
@@ -120,7 +114,7 @@ def result_keys() -> set[str]:
 
 
 @dataclass(frozen=True)
-class Stitching:
+class Stitching(_Result):
     """Pieces of a PDF's or a scan's text, put in reading order and joined into prose."""
 
     order: list[int]
@@ -133,11 +127,7 @@ class Stitching:
     text: str
     foreign: bool = False
 
-    def to_dict(self) -> dict[str, Any]:
-        """The object that `naon stitch` adds to a record."""
-        return _present(**vars(self), truncated=0)
-
 
 def _present(**fields: Any) -> dict[str, Any]:
-    fields |= {name: fields[name] or None for name in ("truncated", "foreign")}
+    fields |= {name: fields.get(name) or None for name in ("truncated", "foreign")}
     return {name: value for name, value in fields.items() if value is not None}
