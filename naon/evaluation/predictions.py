@@ -54,8 +54,8 @@ def align(stored: Sequence[Prediction], trials: Sequence[Trial], path: str) -> l
     """Take stored predictions as the answers to `trials`, in order, or say why they can't be."""
     if len(stored) != len(trials):
         raise NaonError(
-            f"{path} has {len(stored):,} orders for {len(trials):,} documents of two sentences or "
-            "more; give the same documents and --limit"
+            f"{path} has {len(stored):,} orders for {len(trials):,} documents; "
+            "give the same documents, --min-sentences, --max-sentences and --limit"
         )
     predictions = []
     for number, (prediction, trial) in enumerate(zip(stored, trials, strict=True), 1):

@@ -126,8 +126,8 @@ def warnings(summary: Summary) -> list[str]:
     mismatches = round(summary["analysis"]["mismatch_rate"] * documents)
     cut = summary["run"].get("cut_short", 0)
     notes = {
-        f"left out {skipped:,} of {skipped + documents:,} documents, for having under two "
-        "sentences or over --max-sentences": skipped,
+        f"left out {skipped:,} of {skipped + documents:,} documents, for being under "
+        "--min-sentences or over --max-sentences": skipped,
         f"{mismatches:,} of {documents:,} answers were no permutation; none counts as perfect, "
         "and the sentences that they left out follow in shuffled order": mismatches,
         f"{cut:,} of {documents:,} replies were cut short; --llm-max-tokens gives more room": cut,
