@@ -45,8 +45,6 @@ def run(job: Job, show: "Show | None" = None) -> "Tally":
     if tally.damaged or unseen:
         kept = "all that could be read is written" if tally.damaged else "the output is kept"
         raise NaonError("; ".join([*tally.damaged, *sorted(unseen), kept]))
-    if (errors := tally.counts["errors"]) and errors / meter.count(
-        "documents"
-    ) > job.max_error_rate:
+    if tally.counts["errors"] / max(1, tally.counts["documents"]) > job.max_error_rate:
         raise typer.Exit(SOME_ERRORS)
     return tally

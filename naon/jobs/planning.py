@@ -62,8 +62,8 @@ def is_text(path: str) -> bool:
 
 def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
     """It refuses outputs that clash with the inputs or each other, and writes nothing."""
-    output = None if job.output == "-" else _plain(job.output)
-    rejects = _plain(job.rejects)
+    output = files.local(job.output) if job.output and job.output != "-" else None
+    rejects = job.rejects and files.local(job.rejects)
     mirrored = output is not None and _names_folder(output)
     written = [path for path in (output, rejects) if path]
     earlier = output and files.exists(f"{output}/.naon" if mirrored else f"{output}.resume")
@@ -88,10 +88,6 @@ def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
         if files.exists(report) and not ((job.resume and earlier) or job.overwrite):
             raise NaonError(f"{report} exists; add --overwrite to replace it")
     return plan
-
-
-def _plain(path: str | None) -> str | None:
-    return path and files.local(path)
 
 
 def _names_folder(path: str) -> bool:
