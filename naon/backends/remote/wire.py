@@ -120,18 +120,12 @@ class Export:
                 f"a server takes at most {self.max_sentences} sentences and {self.max_tokens} "
                 "tokens in a document; run it in process"
             )
+        more_tokens = min(bucket(tokens, 4), self.max_tokens) - tokens
+        more_sentences = min(bucket(sentences, 2), self.max_sentences) - sentences
         return {
-            "input_ids": _widen(batch.input_ids, min(bucket(tokens, 4), self.max_tokens)),
-            "sentence_lengths": _widen(
-                batch.sentence_lengths, min(bucket(sentences, 2), self.max_sentences)
-            ),
+            "input_ids": np.pad(batch.input_ids, [(0, 0), (0, more_tokens)]),
+            "sentence_lengths": np.pad(batch.sentence_lengths, [(0, 0), (0, more_sentences)]),
         }
-
-
-def _widen(rows: NDArray[np.int32], width: int) -> NDArray[np.int32]:
-    wide = np.zeros((len(rows), width), np.int32)
-    wide[:, : rows.shape[1]] = rows
-    return wide
 
 
 def read_manifest(outputs: Tensors, source: str) -> tuple[Export, bool]:
