@@ -162,7 +162,8 @@ def mark_floats(parts: list[Part]) -> None:
         between: list[Part] = []
         for part in parts[index + 1 : index + _LARGEST_FLOAT]:
             alike = abs((part.size or 0) - (cut.size or 0)) <= 0.04 * (cut.size or 0)
-            if part.role == "body" and alike and (part.prose or part.heading):
+            running = part.prose or part.heading or (part.lower and not between)
+            if part.role == "body" and alike and running:
                 # A formula or an example that the sentence leads up to stays where it is.
                 broken = any(other.role != "body" for other in between) or turns(cut, part)
                 plain = not cut.box and not any("=" in other.text for other in between)

@@ -123,5 +123,7 @@ def _starts_anew(group: list[str], line: str, width: float) -> bool:
         return True
     if stopped and text[0].islower() and CAPTION.match(group[0].strip()):
         return True
+    if stopped and text[0].isupper() and len(text) < width / 2 and text[-1].isalpha():
+        return True
     short = not width or len(last) + len(text.split()[0]) < 0.85 * width
     return short and (stopped or not (text[0].islower() or last[-1] in "-,"))

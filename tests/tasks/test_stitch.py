@@ -104,6 +104,11 @@ def test_a_number_that_ends_a_page_of_text_is_no_page_number():
     assert re.findall(r"\d+", by_cues(pages, paged=True).text) == ["1990", "7"]
 
 
+def test_a_run_of_names_is_no_table():
+    pieces = ["The films that were made are, in order of re-", 'lease, "Mr. Duck", "Fire Chief"']
+    assert by_cues([*pieces, "and many more that are now lost."]).aside == []
+
+
 def test_a_formula_stays_in_its_sentence():
     text = by_cues(["The area of the circle is then given by", "A = πr2", "where r is known."]).text
     assert (
