@@ -16,6 +16,7 @@ _PAGE_NUMBER = re.compile(
 _EDGE_NUMBER = re.compile(r"^\d+\W*|\W*\d+(?: of \d+)?\W*$")
 _FOOTNOTE = re.compile(r"\d{1,2} (?:[A-Z][a-z]*,? [a-z(]|(?:See|Cf\.|Ibid|E\.g\.))|\* ?Corresp")
 _MARKED = re.compile(r"(?:\d{1,3}|[^\w\s\[(•]{1,2}|[a-z]\))\s?\w")
+_UNLIKE_HEADER = re.compile(rf"[=#\\{{}}]|^[/(.]|^{CAPTION.pattern}")
 _LONGEST_HEADER = 160
 _LONGEST_FOOTNOTE = 400
 # How many parts of a table or a figure may lie inside one sentence.
@@ -112,27 +113,33 @@ def _mark_by_repeats(parts: list[Part], paged: bool) -> list[Part]:
             return bool(series) or (len(numbers) == 1 and line in alone)
         words = WORD.findall(key := _wording(line))
         named = len(line) < _LONGEST_HEADER and (len(words) > 1 or (paged and line in words))
-        prose = line[0].islower() or line[-1] in ",:;-" or "=" in line or CAPTION.match(line)
+        prose = line[0].islower() or line[-1] in ",:;-" or _UNLIKE_HEADER.search(line)
         wordy = sum(map(str.islower, words)) > 3
         least = max(2, len(pieces) / 2) if STOP.search(line[-40:]) else 1 + wordy
         return named and not prose and seen[key] > least
 
     parts = [part for own in pieces for part in _peeled(own, running)]
-    # A heading can recur too, so it takes a page break to tell: a page number, or a cut sentence.
-    runs = [list(run) for _, run in groupby(parts, lambda part: part.role)]
-    proven = {""}
-    for index, run in enumerate(runs):
-        figures = sum(bool(_PAGE_NUMBER.fullmatch(part.text)) for part in run)
-        cut = index + 1 < len(runs) and runs[index + 1][0].lower
-        if run[0].role == "furniture" and (paged or figures or cut):
-            proven |= {_wording(part.text) for part in run}
-        if figures > 2 and not paged:
-            for part in run:
-                part.role = "body"
-    for part in parts:
-        if part.role == "furniture" and _wording(part.text) not in proven:
-            part.role = "body"
+    if not paged:
+        _spare_doubtful(parts)
     return parts
+
+
+def _spare_doubtful(parts: list[Part]) -> None:
+    """Headings and code recur too. A header mostly stands by a page number or cuts a sentence."""
+    runs = [list(run) for _, run in groupby(parts, lambda part: part.role)]
+    votes: Counter[str] = Counter()
+    copies = Counter(part.text for part in parts)
+    for index, run in enumerate(runs):
+        numbers = [part for part in run if _PAGE_NUMBER.fullmatch(part.text)]
+        cut = 0 < index < len(runs) - 1 and runs[index + 1][0].lower and runs[index - 1][-1].prose
+        cut = cut and not runs[index - 1][-1].stopped and runs[index - 1][-1].text[-1] != ":"
+        for part in run if run[0].role == "furniture" else []:
+            votes[_wording(part.text)] += 3 if cut else 2 if not index else 1 if numbers else -1
+        for part in numbers:
+            part.role = "body" if len(numbers) > 2 or copies[part.text] > 1 else part.role
+    for part in parts:
+        if part.role == "furniture" and (key := _wording(part.text)) and votes[key] < 3:
+            part.role = "body"
 
 
 def _number(line: str) -> int | None:

@@ -109,6 +109,16 @@ def test_a_run_of_names_is_no_table():
     assert by_cues([*pieces, "and many more that are now lost."]).aside == []
 
 
+def test_code_that_recurs_inside_sentences_is_kept():
+    pieces = ["Each of these files has to start with", "#include <ships.h>", "and nothing else."]
+    assert by_cues(pieces * 2).text.count("#include <ships.h>") == 2
+
+
+def test_a_heading_that_the_contents_list_too_is_kept():
+    pieces = ["Contents", "Harbour dues", "2", "They are low.", "Harbour dues", "None are paid."]
+    assert by_cues(pieces).text.count("Harbour dues") == 2
+
+
 def test_a_formula_stays_in_its_sentence():
     text = by_cues(["The area of the circle is then given by", "A = πr2", "where r is known."]).text
     assert (
