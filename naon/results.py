@@ -8,6 +8,11 @@ Move = TypedDict("Move", {"from": int, "to": int, "confidence": float, "length":
 """The input's sentence `from` is now at `to`. With `length`, so many sentences moved together."""
 
 
+class Suggestion(Move):
+    starts_paragraph: NotRequired[bool]
+    """Whether it would open a paragraph, as against closing the one before."""
+
+
 class Alternative(TypedDict):
     order: list[int]
     probability: float
@@ -55,7 +60,7 @@ class Repair(_Result):
     """The text with its layout kept, if the document was one string."""
     truncated: int = 0
     foreign: bool = False
-    suggestions: list[Move] = field(default_factory=list)
+    suggestions: list[Suggestion] = field(default_factory=list)
     """Moves that weren't sure enough to make, likeliest first. `to` is a place in `sentences`."""
 
 

@@ -19,7 +19,7 @@ from naon.manifest import Manifest
 from naon.matching import Floats
 from naon.matching.calibration import renumber
 from naon.options import MIN_CONFIDENCE
-from naon.results import Move, Repair
+from naon.results import Move, Repair, Suggestion
 from naon.tasks.faults import likely_moves
 from naon.tasks.pipeline import Pipeline
 from naon.tasks.proposing import propose, readings
@@ -137,7 +137,7 @@ class RepairTask(VerifiedTask[_Window, Repair]):
             sentences=[document.sentences[index] for index in order],
             moves=list(_moves(draft)),
             text=draft.document.text,
-            suggestions=[_suggestion(order, *found) for found in likely if found[0] >= least],
+            suggestions=[_suggestion(draft, *found) for found in likely if found[0] >= least],
         )
 
     def _settled(self, draft: _Draft, judge: _Judge) -> tuple[_Draft, _Likely]:
@@ -185,9 +185,12 @@ def _moves(draft: _Draft) -> Iterator[Move]:
             yield _move(source, target, 1 + len(rest), confidence)
 
 
-def _suggestion(order: list[int], confidence: float, move: Exchange) -> Move:
+def _suggestion(draft: _Draft, confidence: float, move: Exchange) -> Suggestion:
     target = move.a if move.goes_up else move.c - len(move.run)
-    return _move(order[move.run.start], target, len(move.run), confidence)
+    found: Suggestion = {**_move(draft.order[move.run.start], target, len(move.run), confidence)}
+    if not move.joins_earlier and 0 < move.place == draft.document.paragraph_at(move.place).start:
+        found["starts_paragraph"] = True
+    return found
 
 
 def _move(source: int, target: int, length: int, confidence: float) -> Move:
