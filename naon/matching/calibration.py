@@ -27,6 +27,7 @@ class Calibration:
     move: tuple[float, ...] = (
         0.11, -2.08, 0.14, -0.5, 0.6, 0.16, -0.05, 0.56, -0.11, 0.72, 0.52, 0.11, -0.07,
     )  # fmt: skip
+    """The first six stand for the prior of the fit, which `naon.tasks.faults` replaces."""
     links: tuple[float, ...] = ()
     """This and the next two are for `naon.scoring`. A model without them uses `transition`."""
     prose: tuple[float, ...] = ()

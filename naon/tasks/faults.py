@@ -1,8 +1,8 @@
 """How likely each proposed move is to be right, given that most documents have no fault.
 
 A move's odds against leaving the text alone are log-linear in the model's evidence, the kind of
-move and the document's length. tools/fit_edits.py fits the weights. They serve every model, since
-a model's own calibration has already made its evidence a log-likelihood ratio.
+move and the document's length. benchmarks/fit_edits.py fits the weights. They serve every model,
+since a model's own calibration has already made its evidence a log-likelihood ratio.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from naon.text.document import Document
 from naon.text.layout import Exchange
 
 # One for each of `features`.
-WEIGHTS = (-2.0, -1.0, 0.5, 0.5, -2.0, -2.0, -1.0, -0.5, 0.5, -0.5)
+WEIGHTS = (-1.5, 0.8, 0.2, 0.8, -0.8, 0.6, -2.5, -1.5, -1.0, -1.5)
 # For a verified move: a constant, its log odds so far, and the verifier's gain.
 VERIFIED_WEIGHTS = (0.0, 1.0, 0.25)
 # The verifier reads no move with less chance than this, and so many of those that overlap.
@@ -28,22 +28,29 @@ Likelihoods = Callable[[list[Version]], Floats]
 
 
 def features(document: Document[Any], proposal: Proposal) -> list[float]:
-    move = proposal.move
-    home = document.paragraph_at(move.run.start)
+    move, run = proposal.move, proposal.move.run
+    home = document.paragraph_at(run.start)
     inside = home.start <= move.a and move.c <= home.end
-    whole = move.run == range(home.start, home.end)
+    whole = run == range(home.start, home.end)
     return [
         1,
-        log(len(document.sentences)),
-        proposal.near,
-        proposal.wide,
+        inside * proposal.near,
+        inside * proposal.wide,
+        (not inside) * proposal.wide,
+        # How many places it could have come from. Either of two neighbours may have moved.
+        log(home.end - home.start if inside else move.c - move.a),
+        move.c - move.a == 2,
+        len(run) > 1 and not whole,
         not (inside or whole),
         whole,
         home.kind == "bullets",
-        inside and len(move.run) > 1,
-        move.c - move.a == 2,
-        log(home.end - home.start),
     ]
+
+
+def log_odds(document: Document[Any], proposals: list[Proposal]) -> Floats:
+    """A document has about as many faults whatever its length, so its sentences share them."""
+    found = np.array([features(document, proposal) for proposal in proposals])
+    return found @ WEIGHTS - log(len(document.sentences))
 
 
 def likely_moves(
@@ -53,7 +60,7 @@ def likely_moves(
     if not proposals:
         return []
     moves = [proposal.move for proposal in proposals]
-    logits = np.array([features(document, proposal) for proposal in proposals]) @ WEIGHTS
+    logits = log_odds(document, proposals)
     eligible = shortlist(moves, logits, len(document.sentences))
     if likelihoods and eligible:
         found = likelihoods([text for k in eligible for text in versions(document, moves[k])])

@@ -24,7 +24,7 @@ from naon.text.splitting import Span
 
 # For NAON's log-probability of a place, and for the verifier's log-likelihood of the text.
 VERIFIED_WEIGHTS = (0.8, 0.3)
-_VERIFIED_PLACES, _LEAST_CHANCE = 4, 0.005
+_VERIFIED_PLACES, _LEAST_CHANCE = 4, 0.02
 _MOST_TRIES = 8
 
 _Placed = tuple[Excerpt, Floats, Floats]
@@ -88,7 +88,7 @@ class InsertTask(VerifiedTask[_Placed, Insertion]):
         allowed[n] |= not allowed.any()
         chances = softmax(np.where(allowed, logits, -np.inf))
         earlier = [leaning(scores, place - 1, n, n, place) >= 0 for place in range(n + 1)]
-        best = [k for k in np.argsort(-chances)[:_VERIFIED_PLACES] if chances[k] > _LEAST_CHANCE]
+        best = best_places(chances)
         if len(best) > 1 and (verifier := self.verifier_for(document.sentences)):
             kept = around(best, 0, n)
             found = likelihoods(verifier, (_version(document, kept, k, earlier[k]) for k in best))
@@ -104,6 +104,10 @@ class InsertTask(VerifiedTask[_Placed, Insertion]):
                 return Insertion(place, probabilities, sentences, text, truncated)
             chances[place] = 0
         raise DocumentError("the sentence can't be inserted without changing the Markdown")
+
+
+def best_places(chances: Floats) -> list[int]:
+    return [k for k in np.argsort(-chances)[:_VERIFIED_PLACES] if chances[k] > _LEAST_CHANCE]
 
 
 def _version(document: Document[Any], kept: list[int], place: int, joins_earlier: bool) -> Version:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,9 @@ from naon.text.document import Document
 from naon.text.layout import Exchange, with_exchanges
 from naon.text.splitting import Span
 
-LEAST_SUGGESTED = 0.05
+# A suggestion needs this probability over the square root of the document's sentences. In a long
+# document any one place is unlikely, but a writer will still look at the likeliest.
+_SUGGESTED = 0.3
 # A text that still changes after this many rounds isn't nearly right, and is left as it was.
 _MOST_ROUNDS = 16
 
@@ -130,7 +133,8 @@ class RepairTask(VerifiedTask[_Window, Repair]):
             judge.keep(document.shown(excerpt.start, excerpt.start + scores.shape[-1]), scores)
         unmoved = self.result(document, parts)
         draft, likely = self._settled(_Draft(document, unmoved.order, {}), judge)
-        order, least = draft.order, min(LEAST_SUGGESTED, self.min_confidence)
+        order = draft.order
+        least = min(_SUGGESTED / sqrt(len(order) or 1), self.min_confidence)
         return replace(
             unmoved,
             order=order,
