@@ -48,7 +48,7 @@ def _chosen(case: Case, proposals: list[Proposal], options: np.ndarray) -> list[
 def fit_faults(proposed: Proposed) -> tuple[float, ...]:
     def choices() -> Iterator[Choice]:
         for document, proposals in proposed:
-            share = -log(len(document.sentences)) * _FIXED
+            share = -log(faults.size(document)) * _FIXED
             options = np.array([[*faults.features(document, one), share] for one in proposals])
             yield from _chosen(document.tag, proposals, options)
 

@@ -17,12 +17,12 @@ from naon.tasks.verifying import Version, around, paragraph_of
 from naon.text.document import Document
 from naon.text.layout import Exchange
 
-# One for each of `features`.
-WEIGHTS = (-1.5, 0.8, 0.2, 0.8, -0.8, 0.6, -2.5, -1.5, -1.0, -1.5)
+# One for each of `features`. Both constants are a little below their fits, to spare sound text.
+WEIGHTS = (-2.1, 0.74, 0.26, 1.02, -0.23, 0.42, -3.03, -0.47, 0.01, -2.15)
 # For a verified move: a constant, its log odds so far, and the verifier's gain.
-VERIFIED_WEIGHTS = (0.0, 1.0, 0.25)
+VERIFIED_WEIGHTS = (0.0, 1.05, 0.22)
 # The verifier reads no move with less chance than this, and so many of those that overlap.
-_LEAST_CHANCE, _MOST_RIVALS = 0.002, 3
+_LEAST_CHANCE, _MOST_RIVALS = 0.005, 3
 
 Likelihoods = Callable[[list[Version]], Floats]
 
@@ -48,9 +48,13 @@ def features(document: Document[Any], proposal: Proposal) -> list[float]:
 
 
 def log_odds(document: Document[Any], proposals: list[Proposal]) -> Floats:
-    """A document has about as many faults whatever its length, so its sentences share them."""
     found = np.array([features(document, proposal) for proposal in proposals])
-    return found @ WEIGHTS - log(len(document.sentences))
+    return found @ WEIGHTS - log(size(document))
+
+
+def size(document: Document[Any]) -> float:
+    """The sentences that share a document's one or two faults. A list's item seldom has one."""
+    return sum((one.end - one.start) / (4 if one.is_list else 1) for one in document.paragraphs)
 
 
 def likely_moves(

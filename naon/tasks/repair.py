@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ from naon.matching import Floats
 from naon.matching.calibration import renumber
 from naon.options import MIN_CONFIDENCE
 from naon.results import Move, Repair, Suggestion
-from naon.tasks.faults import likely_moves
+from naon.tasks.faults import likely_moves, size
 from naon.tasks.pipeline import Pipeline
 from naon.tasks.proposing import propose, readings
 from naon.tasks.task import Excerpt, count_truncated, given_orders
@@ -31,9 +30,9 @@ from naon.text.document import Document
 from naon.text.layout import Exchange, with_exchanges
 from naon.text.splitting import Span
 
-# A suggestion needs this probability over the square root of the document's sentences. In a long
+# The probability that a suggestion needs, and how that falls with the document's size. In a long
 # document any one place is unlikely, but a writer will still look at the likeliest.
-_SUGGESTED = 0.3
+_SUGGESTED, _EASING = 0.5, 0.75
 # A text that still changes after this many rounds isn't nearly right, and is left as it was.
 _MOST_ROUNDS = 16
 
@@ -134,7 +133,7 @@ class RepairTask(VerifiedTask[_Window, Repair]):
         unmoved = self.result(document, parts)
         draft, likely = self._settled(_Draft(document, unmoved.order, {}), judge)
         order = draft.order
-        least = min(_SUGGESTED / sqrt(len(order) or 1), self.min_confidence)
+        least = min(_SUGGESTED / (size(document) or 1) ** _EASING, self.min_confidence)
         return replace(
             unmoved,
             order=order,
