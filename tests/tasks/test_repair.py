@@ -24,7 +24,7 @@ class Counting:
     hardware, batch_tokens, sentences, unlikely = "none", 4096, 0, -8
 
     def __init__(self, manifest):
-        self.manifest = replace(manifest, calibration=Calibration())
+        self.manifest = replace(manifest, calibration=Calibration(), languages=())
 
     def submit(self, batch):
         count, n = batch.sentence_lengths.shape
@@ -187,5 +187,5 @@ def test_a_paragraph_is_found_any_distance_from_its_place(oracle):
 @pytest.mark.parametrize("n", [20, 40, 80])
 def test_the_sentences_read_grow_no_faster_than_the_document(oracle, backend, n):
     before = backend.sentences
-    oracle.repair([GROWING[n - 1], *GROWING[: n - 1]], verify=False)
+    assert oracle.repair([GROWING[n - 1], *GROWING[: n - 1]], verify=False).moves
     assert backend.sentences - before <= 5 * n
