@@ -56,11 +56,10 @@ def crawl(chosen: argparse.Namespace) -> None:
         sentences = [record["text"][start:end] for start, end in split(record["text"])]
         pages.append({"sentences": sentences, "kind": record["kind"]})
         if record["kind"] == "article":
-            drafts = (shuffled(Draft.of(sentences), rng) for _ in range(3))
-            pages += [{"sentences": draft.sentences, "kind": "shuffled"} for draft in drafts]
+            draft = shuffled(Draft.of(sentences), rng)
+            pages.append({"sentences": draft.sentences, "kind": "shuffled"})
     long = [page for page in pages if len(page["sentences"]) >= PAGE_SENTENCES]
     show(f"Web pages of {PAGE_SENTENCES} sentences or more", measured(chosen, long))
-    show("All web pages", measured(chosen, pages))
 
 
 def summeval(chosen: argparse.Namespace) -> None:

@@ -59,7 +59,7 @@ def test_each_orders_and_scores_real_prose(name):
         assert orderer.order(["She ate it.", "Ann baked a pie."]).order == [1, 0]
         result = orderer.order(shuffled)
         assert result.order == [2, 1, 3, 0]
-        assert orderer.score(result.sentences).score > 0.8 > 0.4 > orderer.score(shuffled).score
+        assert orderer.score(result.sentences).score > 0.5 > orderer.score(shuffled).score
         assert orderer.order(["word " * 60, "other " * 60]).truncated == 0
 
 

@@ -2,8 +2,12 @@
 
     python tools/fit_prose.py CORPORA MANUALS prose.json
 
-MANUALS is a folder of HTML manuals; docs/training.md says which. The judge reads only text, so
-all models share it. Its weights go under "prose" in a model's calibration.
+MANUALS is one folder with these Debian packages unpacked: python3.11-doc, apache2-doc,
+postgresql-doc-15, git-doc, sqlite3-doc, and debian-reference in en, de, fr, es, ja and zh-cn.
+Prose is their paragraphs and the open corpora; the rest is their navigation and code, and `junk`.
+
+The judge reads only text, so all models share it. Its weights go under "prose" in `fast`'s
+calibration, from which `fit_score.py` and `naon train` copy them.
 """
 
 import argparse

@@ -9,6 +9,7 @@ import argparse
 import json
 from contextlib import closing
 from dataclasses import replace
+from itertools import accumulate, compress
 from pathlib import Path
 from random import Random
 
@@ -18,6 +19,7 @@ from naon.corpus.passages import read_passages
 from naon.matching.calibration import JUDGE_SIZES
 from naon.storage.folder import load_model
 from naon.storage.locate import PACKAGED
+from naon.training.cases import make_cases
 from naon.training.judging import fit_judges
 from naon.training.validating import ValidationFile
 
@@ -55,11 +57,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
     parser.add_argument("model", choices=["default", "fast", "multilingual"])
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="use each Nth passage")
     chosen = parser.parse_args()
     files = read_files(chosen.corpora, MULTILINGUAL if chosen.model == "multilingual" else ENGLISH)
+    cases = list(make_cases(files))
+    passages = accumulate(kind == "sound" for kind, _ in cases)
+    cases = list(compress(cases, ((count - 1) % chosen.every == 0 for count in passages)))
     folder = PACKAGED / chosen.model
     with closing(LocalBackend.of(load_model(folder), "cpu", usable_cores(), "auto")) as backend:
-        fitted = fit_judges(backend, files, backend.manifest.calibration)
+        fitted = fit_judges(backend, cases, backend.manifest.calibration)
     config = json.loads((folder / "config.json").read_bytes())
     config["calibration"] |= {name: getattr(fitted, name) for name in JUDGE_SIZES}
     (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")

@@ -22,6 +22,8 @@ FOLLOWS, STRAY = range(2)
 """The outputs of `LINKS`: this sentence rightly follows the last; it is from another text."""
 # For a model without judges, an outlier has these log-odds or less on both its sides.
 _BROKEN_LINK = -2.0
+# Among the inputs of `LINKS`: a sentence's cues and those of the one before; its length.
+_BOTH_ENDS, _LOG_WORDS = slice(1, 55), 19
 
 
 @dataclass(frozen=True)
@@ -110,10 +112,15 @@ def prose_probabilities(
 
 
 def evidence(inputs: Floats, logits: Floats) -> Floats:
-    """What `LINKS` read and said of both ends of each transition, summed: [windows, 60]."""
+    """What `LINKS` read and said of both ends of each transition, summed: [windows, 61].
+
+    Headings and scraps say little, so a transition weighs by its sentences' lengths. The first
+    column is the sum of those weights.
+    """
     follows = logits[:, 1:, FOLLOWS]
     strays = np.stack([logits[:, :-1, STRAY], logits[:, 1:, STRAY]])
     said = [
+        np.ones_like(follows),
         sigmoid(follows),
         np.logaddexp(0, follows) / 2,
         np.logaddexp(0, -follows) / 2,
@@ -121,7 +128,9 @@ def evidence(inputs: Floats, logits: Floats) -> Floats:
         np.logaddexp(0, strays).mean(axis=0),
         strays.mean(axis=0) / 3,
     ]
-    return np.concatenate([np.stack(said, axis=2), inputs[:, 1:, 1:55]], axis=2).sum(axis=1)
+    rows = np.concatenate([np.stack(said, axis=2), inputs[:, 1:, _BOTH_ENDS]], axis=2)
+    roots = np.exp(inputs[..., _LOG_WORDS].clip(max=0.4) / 2)
+    return np.einsum("wk,wkc->wc", roots[:, 1:] * roots[:, :-1], rows)
 
 
 def in_context(own: Floats) -> Floats:

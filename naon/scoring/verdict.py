@@ -18,7 +18,7 @@ REASONS = {
 THRESHOLD = 0.5
 LENGTHS = np.array([1, 2, 3, 5, 7, 15])
 """The fewest transitions in each class of length. Each class has a bias of its own."""
-VERDICT = Judge(inputs=len(LENGTHS) + 2 + 60, hidden=16, outputs=2)
+VERDICT = Judge(inputs=len(LENGTHS) + 1 + 61, hidden=16, outputs=2)
 SOUND, SPLICED = range(2)
 """Its outputs: the document is one text, in order; if it isn't, several texts are in it."""
 # Evidence grows with length up to here. Past that, an odd style would be taken for proof.
@@ -55,7 +55,7 @@ def verdict_inputs(evidence: Floats, transitions: Floats) -> Floats:
     """For one document or many, from the sum of its windows' evidence and their transitions."""
     count = transitions[..., None]
     length = LENGTHS.searchsorted(transitions, side="right") - 1
-    means = np.concatenate([count, np.ones_like(count), evidence], axis=-1) / count
+    means = np.concatenate([1 / count, evidence / evidence[..., :1]], axis=-1)
     # The noise in a mean falls with the root of the count.
     sure = means * np.sqrt(count.clip(max=_ENOUGH_TRANSITIONS))
     return np.concatenate([np.eye(len(LENGTHS))[length], sure], axis=-1)

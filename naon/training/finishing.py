@@ -17,6 +17,7 @@ from naon.models.int8 import recording_ranges
 from naon.storage.folder import Model, load_model, save_model
 from naon.text.tokenizing import normalise
 from naon.training.calibrating import calibrate
+from naon.training.cases import make_cases
 from naon.training.judging import fit_judges
 from naon.training.optimising import autocast
 from naon.training.validating import Documents, ValidationFile, sampled
@@ -38,7 +39,8 @@ def finish(
     model, val = load_model(folder), sampled(files)
     model = replace(model, ranges=int8_ranges(model, val))
     with closing(LocalBackend.of(model, str(device), torch.get_num_threads(), "auto")) as backend:
-        calibration = fit_judges(backend, files, calibrate(backend, val, model.calibration))
+        calibration = calibrate(backend, val, model.calibration)
+        calibration = fit_judges(backend, list(make_cases(files)), calibration)
     save_model(replace(model, calibration=calibration), folder, bits)
 
 

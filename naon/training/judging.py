@@ -19,12 +19,12 @@ from naon.scoring.verdict import LENGTHS, SOUND, VERDICT, verdict_inputs
 from naon.storage.locate import PACKAGED
 from naon.text.damage import FURNITURE, INTRUDER
 from naon.text.tokenizing import normalise
-from naon.training.cases import Case, make_cases
-from naon.training.validating import ValidationFile, observe
+from naon.training.cases import Case
+from naon.training.validating import observe
 
 # Of sound documents, the share at each length that must score 0.5 or more, and the share of their
 # windows that must have no outlier.
-KEPT_SHARE = 0.96
+KEPT_SHARE = 0.94
 QUIET_SHARE = 0.95
 # Text that the prose judge doubts more than this on average is of a kind that it doesn't know.
 _LEAST_PROSE = 0.8
@@ -46,21 +46,18 @@ _KINDS = {
     "furnished": _Kind(1, 2, stray_weight=1),
     # Sentences in their right order with some left out, as in a summary, still read fairly well.
     "gaps": _Kind(0.6, 0.3, least_link=0.7),
-    "shuffled": _Kind(0, 1),
-    "blocks": _Kind(0, 0.3),
-    "moved": _Kind(0, 0.3),
+    "shuffled": _Kind(0, 1.5),
+    "blocks": _Kind(0, 0.2),
+    "moved": _Kind(0, 0.15),
     "intruder": _Kind(0, 0.3, spliced=True, stray_weight=2),
     # There is no one text here for a sentence to stray from.
-    "spliced": _Kind(0, 1, spliced=True, stray_weight=0),
+    "spliced": _Kind(0, 1.2, spliced=True, stray_weight=0),
 }
 
 
-def fit_judges(
-    backend: Backend, files: Sequence[ValidationFile], prior: Calibration
-) -> Calibration:
+def fit_judges(backend: Backend, cases: Sequence[Case], prior: Calibration) -> Calibration:
     """`prior` with judges and a verdict. Those of `fast` are the start, where it has none."""
     shipped = json.loads((PACKAGED / "fast/config.json").read_bytes())["calibration"]
-    cases = list(make_cases(files))
     spans = [judges.windows(len(draft)) for _, draft in cases]
     owners = np.repeat(range(len(cases)), list(map(len, spans)))
     cuts = [(case, slice(*span)) for case, own in zip(cases, spans, strict=True) for span in own]

@@ -11,7 +11,7 @@ TEXTS = [["One.", "Two.", "Six."]]
 
 def window(follows=1.0, prose=1.0, if_new=1.0):
     each = (np.full(2, chance) for chance in (follows, prose, if_new))
-    return Window(*each, strays=np.zeros(3), evidence=np.zeros(60))
+    return Window(*each, strays=np.zeros(3), evidence=np.ones(61))
 
 
 def always(sound, spliced):
