@@ -52,7 +52,7 @@ class _Judge:
 
     def __call__(self, document: Document[Any]) -> _Likely:
         proposals = propose(document, self.read, np.array(self.reader.manifest.calibration.move))
-        return likely_moves(document, proposals, self.verifier and self.likelihoods)
+        return likely_moves(document, proposals, self.likelihoods if self.verifier else None)
 
     def keep(self, sentences: Sequence[str], scores: Floats) -> None:
         order = sorted(range(len(sentences)), key=sentences.__getitem__)

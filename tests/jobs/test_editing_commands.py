@@ -30,6 +30,20 @@ def test_repair_reports_its_moves(naon, output):
     assert "--min-confidence has changed" in refused.err
 
 
+def test_a_missing_verifier_stops_only_a_job_that_asked_for_it(naon, tmp_path, monkeypatch):
+    write({"sentences": [B, C, D, A]})
+    assert naon("repair in.jsonl -o with.jsonl").status == 0
+    assert "verif" in naon("repair in.jsonl -o with.jsonl --resume --no-verify").err
+    monkeypatch.setenv("NAON_VERIFIER", str(tmp_path / "gone"))
+    run = naon("repair in.jsonl")
+    assert (run.status, run.records[0]["naon"]["sentences"]) == (0, [A, B, C, D])
+    assert run.stderr.count("going on without it, as --no-verify does") == 1
+    for command in ("repair", "order", "insert --sentence Yes."):
+        refused = naon(f"{command} in.jsonl --verify")
+        assert (refused.status, refused.out) == (1, "")
+        assert "can't load the verifier" in refused.err
+
+
 def test_insert_takes_its_sentence_from_a_field_or_a_flag(naon):
     write({"sentences": [A, C], "insert": B, "new": {"one": D}}, {"sentences": [A, C]})
     run = naon("insert in.jsonl")
