@@ -73,33 +73,26 @@ def paragraphs(chosen: argparse.Namespace) -> None:
     show("Wikipedia's paragraphs", measured(chosen, records, limit=250))
 
 
-def long_texts(chosen: argparse.Namespace, sentences: int, each: int) -> list[list[str]]:
-    found = (documents(chosen.corpora, f"open/{name}", chosen.split) for name in LONG)
-    return list(chain(*([d for d in texts if len(d) >= sentences][:each] for texts in found)))
-
-
-def texts(chosen: argparse.Namespace) -> None:
-    records = [{"sentences": text[:20]} for text in long_texts(chosen, PAGE_SENTENCES, 60)]
-    show(f"Open texts of {PAGE_SENTENCES} to 20 sentences", measured(chosen, records))
-
-
 def lengths(chosen: argparse.Namespace) -> None:
+    corpora = [documents(chosen.corpora, f"open/{name}", chosen.split) for name in LONG]
     kinds, rows = ["clean", "shuffled", "spliced"], []
     for n in (2, 3, 5, 8, 16, 32):
-        found = measured(chosen, [{"sentences": text[:n]} for text in long_texts(chosen, n, 40)])
+        texts = chain(*([d[:n] for d in own if len(d) >= n][: chosen.texts] for own in corpora))
+        found = measured(chosen, [{"sentences": text} for text in texts])
         kept = (f"{found['damage'][kind]['kept']:.0%}" for kind in kinds)
         rows.append([str(n), str(found["documents"]), *kept])
     table("Open texts cut to length: the share kept", ["Sentences", "Documents", *kinds], rows)
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (crawl, summeval, paragraphs, texts, lengths)}
+    parts = {part.__name__: part for part in (crawl, summeval, paragraphs, lengths)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument("--model", default="default")
     parser.add_argument("--split", choices=["val", "test"], default="test")
+    parser.add_argument("--texts", type=int, default=40, help="from each corpus, for `lengths`")
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     chosen = parser.parse_args()
     for name in chosen.only:

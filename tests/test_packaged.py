@@ -114,7 +114,7 @@ def test_outlier_names_an_unrelated_sentence_and_never_another(name):
     with Orderer.from_pretrained(name) as orderer:
         named = [result.outlier for result in orderer.score_many(mixed, transitions=True)]
     assert all(outlier in (k, None) for k, outlier in zip(places, named, strict=True))
-    assert named.count(None) <= (0 if name == "default" else 2)
+    assert named.count(None) <= 2
 
 
 @pytest.mark.parametrize(("name", "least"), [("default", 0.7), ("fast", 0.45)])

@@ -29,6 +29,7 @@ QUIET_SHARE = 0.95
 # Text that the prose judge doubts more than this on average is of a kind that it doesn't know.
 _LEAST_PROSE = 0.8
 _MOST_LENIENCE = 3.0
+_FOLDS = 3
 
 
 class _Kind(NamedTuple):
@@ -102,9 +103,15 @@ def _fit_verdict(cases: Sequence[Case], evidence: Floats, prior: Sequence[float]
     kinds = [_KINDS[kind] for kind, _ in cases]
     targets = np.array([(kind.sound, kind.spliced) for kind in kinds])
     weights = np.array([(kind.weight, kind.weight * (kind.sound == 0)) for kind in kinds])
-    fitted = fit_judge(VERDICT, inputs, targets, weights, prior, 20.0)
+    folds = np.cumsum([kind == "sound" for kind, _ in cases]) % _FOLDS
+    fitted, *others = (
+        fit_judge(VERDICT, inputs, targets, weights * (folds != left_out)[:, None], prior, 20.0)
+        for left_out in (None, *range(_FOLDS))
+    )
+    # A fit flatters the passages that it saw, so each is judged by one that didn't see it.
+    odds = np.choose(folds, [VERDICT.logits(other, inputs)[:, SOUND] for other in others])
     # A short text holds too little evidence to tell, so it gets the benefit of the doubt.
-    odds, biases = VERDICT.logits(fitted, inputs)[:, SOUND], VERDICT.layers(fitted)[1][:, SOUND]
+    biases = VERDICT.layers(fitted)[1][:, SOUND]
     for length in range(len(LENGTHS)):
         if len(sound := odds[(targets[:, SOUND] == 1) & (inputs[:, length] == 1)]):
             biases[length] += np.clip(-np.quantile(sound, 1 - KEPT_SHARE), 0, _MOST_LENIENCE)
@@ -133,7 +140,7 @@ def fit_judge(
         misses = F.binary_cross_entropy_with_logits(
             judge.logits(fitted, x), y, counts, reduction="sum"
         )
-        total = (misses + stiffness * (fitted - centre).square().sum()) / counts.sum()
+        total = (misses + stiffness * (fitted - centre).square().sum()) / (1 + counts.sum())
         total.backward()
         return total
 
