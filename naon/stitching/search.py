@@ -15,7 +15,7 @@ from naon.matching import Floats
 from naon.text.blocks import Box
 
 # Against an order that is right as given: columns read across, a few pieces astray, a shuffle.
-ACROSS, ASTRAY, SHUFFLED = -2.5, -2.0, -1.0
+ACROSS, ASTRAY, SHUFFLED = -4.5, -2.0, -1.0
 _BEAM = 60
 _FORBIDDEN = -1e6
 
