@@ -2,7 +2,7 @@
 
     apt-get download texlive-publishers-doc texlive-latex-base-doc r-cran-rcpp
     for package in *.deb; do dpkg-deb -x $package DEBIAN; done
-    python benchmarks/stitching.py CORPORA DEBIAN [--split val] [--only pieces joins pdfs]
+    python benchmarks/stitching.py CORPORA DEBIAN [--split val] [--trials 30] [--only joins]
 
 It needs `pdftotext`, from poppler-utils. The weights in `naon/stitching` were chosen on `val`.
 """

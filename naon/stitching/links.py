@@ -14,7 +14,7 @@ from naon.stitching.prose import HYPHENATED, Ask, head, tail
 CUES = np.array([[-2.0, 0.0, -0.4], [0.9, -1.3, -0.4], [1.0, -2.5, -2.5], [-0.5, -0.3, 0.0]])
 IMPLAUSIBLE = -1.5
 WORDS_WEIGHT = 0.9
-MODEL_WEIGHT = 0.38
+MODEL_WEIGHT = 0.45
 TAIL_WORDS, HEAD_WORDS = 32, 6
 # The words that two pieces share count for less the further they lie from the break.
 _REACH_WORDS = 60
@@ -91,5 +91,5 @@ def _shared_words(texts: list[str]) -> Floats:
     likeness = np.sqrt((ends @ starts.T).toarray())
     others = likeness[~np.eye(n, dtype=bool)]
     # Between short pieces, a word in common is mostly chance.
-    trust = min(1, len(cells) / n / 30)
+    trust = min(1, len(cells) / n / 100)
     return trust * np.clip((likeness - others.mean()) / (others.std() + 0.02), -3, 3)
