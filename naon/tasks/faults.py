@@ -17,12 +17,14 @@ from naon.tasks.verifying import Version, around, paragraph_of
 from naon.text.document import Document
 from naon.text.layout import Exchange
 
-# One for each of `features`. Both constants are a little below their fits, to spare sound text.
+# One for each of `features`. Both constants are below their fits, to spare sound text.
 WEIGHTS = (-2.1, 0.74, 0.26, 1.02, -0.23, 0.42, -3.03, -0.47, 0.01, -2.15)
 # For a verified move: a constant, its log odds so far, and the verifier's gain.
-VERIFIED_WEIGHTS = (0.0, 1.05, 0.22)
+VERIFIED_WEIGHTS = (-0.8, 1.05, 0.22)
 # The verifier reads no move with less chance than this, and so many of those that overlap.
 _LEAST_CHANCE, _MOST_RIVALS = 0.005, 3
+# A document with one fault is this many times as likely to have another.
+_SECOND_FAULT = 3
 
 Likelihoods = Callable[[list[Version]], Floats]
 
@@ -76,7 +78,8 @@ def likely_moves(
         if not any(_overlap(moves[k], other) for _, other in chosen):
             # At most one of the moves that touch these sentences is right.
             rivals = (bounds[:, 0] < moves[k].c) & (moves[k].a < bounds[:, 1])
-            chosen.append((round(float(odds[k] / (1 + odds @ rivals)), 4), moves[k]))
+            none = 1 / (1 + (_SECOND_FAULT - 1) * chosen[0][0]) if chosen else 1
+            chosen.append((round(float(odds[k] / (none + odds @ rivals)), 4), moves[k]))
     return sorted(chosen, key=lambda found: -found[0])
 
 
