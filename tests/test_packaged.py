@@ -59,7 +59,9 @@ def test_each_orders_and_scores_real_prose(name):
         assert orderer.order(["She ate it.", "Ann baked a pie."]).order == [1, 0]
         result = orderer.order(shuffled)
         assert result.order == [2, 1, 3, 0]
-        assert orderer.score(result.sentences).score > 0.5 > orderer.score(shuffled).score
+        # The verdict is cautious on four sentences, and `fast` gives them little evidence.
+        assert orderer.score(result.sentences).score > (0.7 if name == "fast" else 0.8)
+        assert orderer.score(shuffled).score < 0.4
         assert orderer.order(["word " * 60, "other " * 60]).truncated == 0
 
 
@@ -114,7 +116,7 @@ def test_outlier_names_an_unrelated_sentence_and_never_another(name):
     with Orderer.from_pretrained(name) as orderer:
         named = [result.outlier for result in orderer.score_many(mixed, transitions=True)]
     assert all(outlier in (k, None) for k, outlier in zip(places, named, strict=True))
-    assert named.count(None) <= 2
+    assert named.count(None) <= (1 if name == "default" else 2)
 
 
 @pytest.mark.parametrize(("name", "least"), [("default", 0.7), ("fast", 0.45)])

@@ -20,7 +20,7 @@ except BaseException:
 """
 # The first heavy import of any command is the fragile one, and then the command waits.
 PROGRAM = """
-import sys, time
+import sys, time, traceback
 from naon_cli.main import main
 
 def load():
@@ -28,7 +28,9 @@ def load():
     time.sleep(600)
 
 def heavy(name, *arguments, real=__import__, **options):
-    if name.startswith({heavy}):
+    # Waiting inside another import would be a hang, which is another test's.
+    places = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    if name.startswith({heavy}) and "<frozen importlib._bootstrap>" not in places:
         load()
     return real(name, *arguments, **options)
 
