@@ -53,7 +53,7 @@ class Proposal:
     """The same from its section. Where only one of the two was read, both have that value."""
 
 
-def windows(start: int, end: int, stride: int = _STRIDE) -> list[Span]:
+def windows(start: int, end: int, *, stride: int = _STRIDE) -> list[Span]:
     if (last := end - start - WINDOW_SENTENCES) <= 0:
         return [(start, end)] if end - start > 1 else []
     steps = -(-last // stride)
@@ -98,8 +98,8 @@ def propose(document: Document[Any], read: Read, weights: Floats) -> list[Propos
     _, last, same = np.unique(keys[::-1], return_index=True, return_inverse=True)
     last, same = len(keys) - 1 - last, same[::-1]
     counts = np.array([np.bincount(same, kind) for kind in (near, ~near)])
-    means = np.array([np.bincount(same, evidence * kind) for kind in (near, ~near)])
-    means /= counts.clip(min=1)
+    sums = np.array([np.bincount(same, evidence * kind) for kind in (near, ~near)])
+    means = sums / counts.clip(min=1)
     means = np.where(counts > 0, means, means[::-1])
     total = means.sum(axis=0)
     # Only a move that the model prefers to none is proposed, so no move is ever undone.
@@ -138,7 +138,7 @@ def _far(
             continue
         gain, start, end = max(run for reading in own for run in _runs(reading, homes))
         home = np.arange(max(within[0], start - 2), min(within[1], end + 2))
-        for window in windows(*within, _FAR_STRIDE) if gain > _LEAST_STRAY else ():
+        for window in windows(*within, stride=_FAR_STRIDE) if gain > _LEAST_STRAY else ():
             yield np.union1d(home, np.arange(*window)), within
 
 
