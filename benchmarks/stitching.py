@@ -1,6 +1,7 @@
-"""Measure `stitch` on real two-column PDFs, and on the open corpora typeset in columns.
+"""Measure `stitch` on real PDFs, and on the open corpora typeset in columns.
 
-    apt-get download texlive-publishers-doc texlive-latex-base-doc r-cran-rcpp
+    apt-get download texlive-{publishers,latex-base}-doc r-cran-{rcpp,lme4,vcd,multcomp,partykit}
+    apt-get download r-cran-{colorspace,zoo,sandwich,strucchange,party,coin,kernlab,pscl,flexmix}
     for package in *.deb; do dpkg-deb -x $package DEBIAN; done
     python benchmarks/stitching.py CORPORA DEBIAN [--split val] [--trials 30] [--only joins]
 
@@ -38,6 +39,12 @@ PDFS = {
     "test": "Rcpp-sugar Rcpp-FAQ ltnews33 ltnews34 ltnews35 ltnews36 l3news12 mnras_guide ltubguid "
     "sample-sigconf asmejour-template JACoW_LaTeX_A4 quantum-template aipguide4-2 elbioimp",
 }
+# Statistics papers in one column, whose pages stand for columns.
+PAPERS = {
+    "val": "sandwich sandwich-OOP zoo kernlab flexmix-intro strucchange-intro countreg party MOB "
+    "coin LegoCondInf MAXtest",
+    "test": "lmer Theory strucplot generalsiminf ctree mob constparty hcl-colors",
+}
 MOST_DOCUMENTS, MOST_TRIALS = 20, 100
 
 
@@ -71,11 +78,13 @@ def _pages(blocks: list[Block]) -> list[list[Block]]:
     return [list(own) for _, own in groupby(blocks, lambda block: block.box.page)]
 
 
-def real(folder: Path, split: str) -> Iterator[Paper]:
-    for name in PDFS[split].split():
+def real(folder: Path, names: str, across: int) -> Iterator[Paper]:
+    """`across` is how many columns a page has."""
+    for name in names.split():
         pdf, source = (_read(folder, name + suffix) for suffix in (".pdf", ".tex"))
         body, blocks = _body(pdf), text_blocks(pdf)
-        middle = (min(b.box.left for b in body) + max(b.box.right for b in body)) / 2
+        left, right = min(b.box.left for b in body), max(b.box.right for b in body)
+        middle = left + (right - left) / across + 10 * (across == 1)
         top, bottom = min(b.box.top for b in body), max(b.box.bottom for b in body)
         inside = [b for b in blocks if top - 1 <= b.box.top and b.box.bottom <= bottom + 1]
         sides = groupby(inside, lambda b, middle=middle: (b.box.page, b.box.left > middle - 5))
@@ -168,7 +177,8 @@ def pieces(orderer: Orderer, sets: dict[str, list[Paper]], most: int) -> None:
     rows = []
     for name, papers in sets.items():
         for kind, cases in trials(papers).items():
-            cases = cases[: most // 2 if "page" in kind and "boxes" not in kind else most]
+            if len(cases := cases[:most]) < 5:
+                continue
             results = orderer.stitch_many([given for given, _ in cases])
             found = [
                 [true[i] for i in r.order] for (_, true), r in zip(cases, results, strict=True)
@@ -209,7 +219,7 @@ def pdfs(orderer: Orderer, sets: dict[str, list[Paper]], most: int) -> None:
     """The other two have the hyphens at their lines' ends taken out, as their users would."""
     some = sets["Typeset"][:: 120 // most or 1]
     files = {
-        "Real": [(paper, paper.pdf) for paper in sets["Real"] if paper.sentences],
+        "Guides": [(paper, paper.pdf) for paper in sets["Guides"] if paper.sentences],
         "Typeset": [(paper, paper.pdf) for paper in some],
         "Typeset, drawn across": [(paper, pdf_of(paper.typeset, True)) for paper in some],
     }
@@ -248,7 +258,8 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=MOST_TRIALS, help="of each kind")
     chosen = parser.parse_args()
     sets = {
-        "Real": list(real(chosen.debian, chosen.split)),
+        "Guides": list(real(chosen.debian, PDFS[chosen.split], 2)),
+        "Papers": list(real(chosen.debian, PAPERS[chosen.split], 1)),
         "Typeset": list(typeset(chosen.corpora, chosen.split)),
     }
     with Orderer.from_pretrained() as orderer:

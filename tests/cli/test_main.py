@@ -61,8 +61,13 @@ def assert_one_line(folder, command, load):
     (folder / "program.py").write_text(PROGRAM.format(load=load, heavy=HEAVY))
     line = [sys.executable, "program.py", command, *LINES[command].split()]
     run = subprocess.run(line, cwd=folder, capture_output=True, text=True, timeout=60)
-    assert (run.returncode, run.stdout, run.stderr.count("\n")) == (1, "", 1), run.stderr
-    assert run.stderr.startswith(("error: interrupted", "error: stopped"))
+    said = run.stderr
+    if command == "app":
+        # It gives its address before it loads a model, so that the page can show a download.
+        address, said = said.split("\n", 1)
+        assert address.startswith("Open http://127.0.0.1:")
+    assert (run.returncode, run.stdout, said.count("\n")) == (1, "", 1), run.stderr
+    assert said.startswith(("error: interrupted", "error: stopped"))
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
