@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 from tables import table
+from texts import corpora_folder
 from workloads import WORKLOADS, Workload
 
 from jobs import Replayed, WholeJob
@@ -33,7 +34,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("corpora", type=Path)
+    parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument("--clients", type=int, default=2)
     parser.add_argument("--documents", type=int, default=14_000, help="abstracts")
     parser.add_argument("--only", nargs="+", choices=list(WORKLOADS), default=list(WORKLOADS))

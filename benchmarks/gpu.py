@@ -12,11 +12,11 @@ from collections import defaultdict
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain, cycle, islice
-from pathlib import Path
 from unittest.mock import patch
 
 import torch
 from tables import table
+from texts import corpora_folder
 from turns import medians
 
 from naon import Orderer
@@ -129,7 +129,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("corpora", type=Path)
+    parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument("--models", nargs="+", default=["default", "fast"])
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--documents", type=int, default=2000)

@@ -4,11 +4,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
 from huggingface_hub import hf_hub_download
-from onnxruntime.quantization import QuantType, quantize_dynamic
-from onnxruntime.transformers.optimizer import optimize_model
 from tokenizers import Tokenizer
 
 from naon.manifest import Manifest
@@ -20,6 +16,12 @@ class Embedder:
     """Its graph is fused for BERT, then quantised. It cuts sentences where `fast` does."""
 
     def __init__(self, fast: Manifest, folder: Path) -> None:
+        # These are no dependencies of the project, so `--help` must work without them.
+        import onnx
+        import onnxruntime
+        from onnxruntime.quantization import QuantType, quantize_dynamic
+        from onnxruntime.transformers.optimizer import optimize_model
+
         fused, rounded = folder / "fused.onnx", folder / "int8.onnx"
         plain = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
         optimize_model(plain, "bert", num_heads=12, hidden_size=384).save_model_to_file(str(fused))
