@@ -94,11 +94,12 @@ def main() -> None:
     parser.add_argument("--split", choices=["val", "test"], default="test")
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--no-verify", action="store_true", help="Measure only without it.")
+    parser.add_argument("--share", type=float, default=1.0, help="of the corpora's cases")
     chosen = parser.parse_args()
     with Orderer.from_pretrained(chosen.model) as orderer:
         for name in chosen.only:
             measure, source = parts[name]
-            cases = list(source(chosen.corpora, chosen.markdown, chosen.split))
+            cases = list(source(chosen.corpora, chosen.markdown, chosen.split, chosen.share))
             settings = [False] if chosen.no_verify else [False, True]
             report(name, partial(measure, orderer, cases), settings)
 

@@ -4,6 +4,7 @@ import json
 import lzma
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from naon.text.document import Content, Document, read_content
 from naon.text.layout import Exchange, can_move, with_exchanges
 
-# How many documents to take from each corpus.
+# How many documents to take from each corpus, at a `share` of 1.
 PARAGRAPHS = {
     "acl_anthology": 60, "advice_stackexchange": 90, "arxiv_cs": 60, "everyday_moral_stories": 40,
     "fairytaleqa": 60, "fiction_pd": 100, "howto_gnome": 20, "howto_lab_protocols": 40,
@@ -19,8 +20,8 @@ PARAGRAPHS = {
     "recipes_wikibooks": 220, "storybooks": 60, "wikinews": 150, "wikipedia": 400,
 }  # fmt: skip
 ARTICLES = {
-    "long_blog_18f": 50, "long_memoir_fiction": 40, "long_wikipedia_core": 70,
-    "web_digitalgov": 100, "web_engineering": 140, "web_manuals": 90, "plots_squality": 25,
+    "long_blog_18f": 20, "long_memoir_fiction": 15, "long_wikipedia_core": 25,
+    "web_digitalgov": 35, "web_engineering": 45, "web_manuals": 30, "plots_squality": 10,
 }  # fmt: skip
 
 
@@ -42,25 +43,29 @@ class Case:
         return read_content(self.content, self, "sentence", None, "en", self.is_markdown)
 
 
-def _records(corpora: Path, name: str, split: str) -> list[dict[str, Any]]:
+def _records(corpora: Path, name: str, split: str, share: float) -> list[dict[str, Any]]:
     with lzma.open(corpora / "open" / name / f"{split}.jsonl.xz") as file:
         records = list(map(json.loads, file))
     count = min((PARAGRAPHS | ARTICLES)[name], len(records))
     first = split == "test" and name in PARAGRAPHS
-    return records[:count] if first else Random(0).sample(records, count)
+    return (records if first else Random(0).sample(records, count))[: round(share * count)]
 
 
-def paragraphs(corpora: Path, markdown: Path, split: str) -> Iterator[Case]:
-    """Each alone, and then with a sentence moved. Markdown gives three from each file."""
+def paragraphs(corpora: Path, markdown: Path, split: str, share: float) -> Iterator[Case]:
+    """Each alone, and then with a sentence moved. Markdown gives one or more from each file."""
     rng = Random(3)
     found = [
-        (name, one["sentences"]) for name in PARAGRAPHS for one in _records(corpora, name, split)
+        (name, one["sentences"])
+        for name in PARAGRAPHS
+        for one in _records(corpora, name, split, share)
     ]
     for file in sorted(markdown.glob("*.md")):
         read = Case("markdown", "none", file.read_text(encoding="utf-8")).read()
         own = [read.sentences[g.start : g.end] for g in read.paragraphs if g.kind == "prose"]
         own = [sentences for sentences in own if len(sentences) > 1]
-        found += [("markdown", sentences) for sentences in rng.sample(own, min(3, len(own)))]
+        found += [
+            ("markdown", sentences) for sentences in rng.sample(own, min(ceil(3 * share), len(own)))
+        ]
     for name, sentences in found:
         yield Case(name, "none", sentences)
         source, target = rng.sample(range(len(sentences)), 2)
@@ -70,12 +75,12 @@ def paragraphs(corpora: Path, markdown: Path, split: str) -> Iterator[Case]:
         yield Case(name, "inside", moved, mend)
 
 
-def files(corpora: Path, markdown: Path, split: str) -> Iterator[Case]:
+def files(corpora: Path, markdown: Path, split: str, share: float) -> Iterator[Case]:
     """The Markdown files of a folder, and articles as plain text."""
     rng = Random(2)
     texts = [("markdown", f.read_text(encoding="utf-8")) for f in sorted(markdown.glob("*.md"))]
     for name in ARTICLES:
-        for record in _records(corpora, name, split):
+        for record in _records(corpora, name, split, share):
             starts, sentences = record.get("paragraphs") or [0], record["sentences"]
             own = (sentences[a:b] for a, b in zip(starts, [*starts[1:], None], strict=True))
             texts.append((name, "\n\n".join(map(" ".join, own))))

@@ -103,9 +103,10 @@ def main() -> None:
     parser.add_argument("corpora", type=corpora_folder)
     parser.add_argument("markdown", type=Path)
     parser.add_argument("--model", default="default")
+    parser.add_argument("--share", type=float, default=1.0, help="of the corpora's cases")
     chosen = parser.parse_args()
-    sources = faulty.paragraphs, faulty.files
-    cases = [case for source in sources for case in source(chosen.corpora, chosen.markdown, "val")]
+    given = chosen.corpora, chosen.markdown, "val", chosen.share
+    cases = [*faulty.paragraphs(*given), *faulty.files(*given)]
     lists = [list(c.content) for c in cases if not (c.mend or isinstance(c.content, str))]
     paragraphs = [sentences for sentences in lists if 3 <= len(sentences) <= 7]
     likelihoods = partial(verifying.likelihoods, load_verifier())
