@@ -47,6 +47,9 @@ PAPERS = {
 }
 MOST_DOCUMENTS, MOST_TRIALS = 20, 100
 
+Trial = tuple[list[str], list[int | None]]
+"""Some pieces as given, and the true position of each."""
+
 
 @dataclass
 class Paper:
@@ -56,8 +59,6 @@ class Paper:
     lines: list[str]
     """Of its body, in order."""
     columns: list[str]
-    pages: list[list[Block]]
-    """Each page's paragraphs of body text, in order."""
     typeset: list[list[Line]] | None = None
 
 
@@ -74,8 +75,12 @@ def _body(pdf: bytes) -> list[Block]:
     ]
 
 
-def _pages(blocks: list[Block]) -> list[list[Block]]:
-    return [list(own) for _, own in groupby(blocks, lambda block: block.box.page)]
+def _pages(pdf: bytes) -> Iterator[Trial]:
+    """Each page's blocks, in order. Only the paragraphs of its body have a true position."""
+    body = {block.box: index for index, block in enumerate(_body(pdf))}
+    for _, own in groupby(text_blocks(pdf), lambda block: block.box.page):
+        blocks = list(own)
+        yield blocks, [body.get(block.box) for block in blocks]
 
 
 def real(folder: Path, names: str, across: int) -> Iterator[Paper]:
@@ -90,7 +95,7 @@ def real(folder: Path, names: str, across: int) -> Iterator[Paper]:
         sides = groupby(inside, lambda b, middle=middle: (b.box.page, b.box.left > middle - 5))
         columns = [text for _, own in sides if len(text := "\n".join(own)) > 500]
         lines = [line.strip() for block in body for line in block.splitlines()]
-        yield Paper(pdf, _plain_sentences(source.decode("latin-1")), lines, columns, _pages(body))
+        yield Paper(pdf, _plain_sentences(source.decode("latin-1")), lines, columns)
 
 
 def _read(folder: Path, name: str) -> bytes:
@@ -126,7 +131,7 @@ def typeset(corpora: Path, split: str) -> Iterator[Paper]:
             columns = columns_of(lines, others, chance)
             pdf, texts = pdf_of(columns, False), [_text(column) for column in columns]
             sentences = [" ".join(text.split()) for text in record["sentences"]]
-            yield Paper(pdf, sentences, [x.text for x in lines], texts, _pages(_body(pdf)), columns)
+            yield Paper(pdf, sentences, [x.text for x in lines], texts, columns)
 
 
 def _text(lines: list[Line]) -> str:
@@ -141,8 +146,16 @@ def _cut(lines: list, chance: random.Random) -> list[list]:
     return [lines[start:end] for start, end in pairwise(ends)]
 
 
-def trials(papers: list[Paper]) -> dict[str, list[tuple[list[str], list[int]]]]:
-    """By kind, some pieces as given, each with its true position."""
+def _sorted_down(page: Trial) -> Trial:
+    order = sorted(range(len(page[0])), key=lambda index: page[0][index].box.top)
+    return [page[0][index] for index in order], [page[1][index] for index in order]
+
+
+def _rising(places: list[int | None]) -> bool:
+    return all(a < b for a, b in pairwise(place for place in places if place is not None))
+
+
+def trials(papers: list[Paper]) -> dict[str, list[Trial]]:
     chance = random.Random(0)
 
     def some(found: list) -> list:
@@ -151,23 +164,20 @@ def trials(papers: list[Paper]) -> dict[str, list[tuple[list[str], list[int]]]]:
     def sixes(texts: list[list[str]], step: int) -> list[list[str]]:
         return some([own[at : at + 6] for own in texts for at in range(0, len(own) - 5, step)])
 
-    def given(pieces: list[str], order: list[int]) -> tuple[list[str], list[int]]:
+    def given(pieces: list[str], order: list[int]) -> Trial:
         return [pieces[index] for index in order], order
 
     blocks = sixes([list(map("\n".join, _cut(paper.lines, chance))) for paper in papers], 6)
     columns = sixes([paper.columns for paper in papers], 2)
-    pages = [page for paper in papers for page in paper.pages]
-    across = [
-        given(page, sorted(range(len(page)), key=lambda i: page[i].box.top)) for page in pages
-    ]
-    across = some([(pieces, order) for pieces, order in across if order != sorted(order)])
-    paragraphs = [[str(piece) for _, piece in sorted(zip(o, p, strict=True))] for p, o in across]
+    pages = [page for paper in papers for page in _pages(paper.pdf)]
+    pages = some([page for page in pages if not _rising(_sorted_down(page)[1])])
+    across = list(map(_sorted_down, pages))
     return {
         "Six shuffled blocks": [given(six, chance.sample(range(6), 6)) for six in blocks],
         "Six shuffled columns": [given(six, chance.sample(range(6), 6)) for six in columns],
         "Blocks in order": [(six, list(range(6))) for six in blocks],
         "Columns in order": [(six, list(range(6))) for six in columns],
-        "A page's paragraphs in order": [(p, list(range(len(p)))) for p in paragraphs],
+        "A page's blocks in order": [(list(map(str, p)), order) for p, order in pages],
         "Sorted down the page, with boxes": across,
         "Sorted down the page, text only": [(list(map(str, p)), order) for p, order in across],
     }
@@ -181,10 +191,11 @@ def pieces(orderer: Orderer, sets: dict[str, list[Paper]], most: int) -> None:
                 continue
             results = orderer.stitch_many([given for given, _ in cases])
             found = [
-                [true[i] for i in r.order] for (_, true), r in zip(cases, results, strict=True)
+                [true[i] for i in result.order if true[i] is not None]
+                for (_, true), result in zip(cases, results, strict=True)
             ]
             neighbours = mean(b == a + 1 for order in found for a, b in pairwise(order))
-            right = mean(order == sorted(order) for order in found)
+            right = mean(map(_rising, found))
             rows.append([name, kind, str(len(cases)), f"{neighbours:.1%}", f"{right:.1%}"])
     table("Order", ["Text", "Pieces", "Trials", "True neighbours", "All in order"], rows)
 

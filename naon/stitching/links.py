@@ -1,11 +1,11 @@
-"""How well one piece's start follows another's end, by cheap cues and by the language model."""
+"""How well one piece's start follows another's end: by cheap cues, NAON and the language model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from naon.matching import Floats
+from naon.matching import PREDECESSOR, SUCCESSOR, Floats
 from naon.stitching.parts import WORD, Part
 from naon.stitching.prose import HYPHENATED, Ask, head, tail
 
@@ -13,18 +13,28 @@ from naon.stitching.prose import HYPHENATED, Ask, head, tail
 # Columns: the next starts with a small letter, with a heading, or otherwise.
 CUES = np.array([[-2.0, 0.0, -0.4], [0.9, -1.3, -0.4], [1.0, -2.5, -2.5], [-0.5, -0.3, 0.0]])
 IMPLAUSIBLE = -1.5
-WORDS_WEIGHT = 0.9
-MODEL_WEIGHT = 0.45
-TAIL_WORDS, HEAD_WORDS = 32, 6
+# The language model knows most of what the cues say, so they count for little once it is heard.
+CUES_WEIGHT, WORDS_WEIGHT, NAON_WEIGHT = 0.25, 0.75, 0.9
+# For the likelihood of a piece's first words, by their count. The first says most of the break.
+HEAD_WEIGHTS = {1: 0.1, 3: 0.12, 10: 0.1}
+# The language model reads this many words of each end, or fewer where there are many ends.
+_TAIL_WORDS, _FEWEST_TAIL_WORDS, _ALL_TAIL_WORDS = 64, 20, 800
+# A text seldom starts or stops inside a sentence, so a piece that does gains this by any link.
+_LOOSE_END = 0.25
+# NAON reads so many pieces at once, and this many further on each time.
+_READ, _STRIDE = 20, 15
 # The words that two pieces share count for less the further they lie from the break.
 _REACH_WORDS = 60
 
+Read = Callable[[list[list[str]]], list[Floats]]
+"""NAON's matrices for each list of texts."""
+
 
 class Links:
-    """Among some pieces, each given as its parts. The model is asked about a link only once."""
+    """Among some pieces, each given as its parts. The language model hears a link only once."""
 
     def __init__(self, pieces: Sequence[Sequence[Part]], ask: Ask) -> None:
-        self._pieces, self._ask = pieces, ask
+        self._ask = ask
         self._ends = [_ending(own[-1]) for own in pieces]
         self._starts = [0 if own[0].lower else 1 if _label(own[0]) else 2 for own in pieces]
         self._texts = [" ".join(part.text for part in own) for own in pieces]
@@ -32,27 +42,44 @@ class Links:
         np.fill_diagonal(self.cues, 2 * IMPLAUSIBLE)
         self.shared = _shared_words(self._texts)
         self.heard = np.full(self.cues.shape, np.nan)
+        self.told = np.zeros(self.cues.shape)
+
+    def consult(self, read: Read) -> None:
+        """NAON's odds, among pieces that were given near each other. The others get the mean."""
+        n = len(self._texts)
+        spans = [slice(at, at + _READ) for at in range(0, max(1, n - _READ + _STRIDE), _STRIDE)]
+        total, count = np.zeros((2, n, n))
+        for span, scores in zip(spans, read([self._texts[span] for span in spans]), strict=True):
+            own = scores[[SUCCESSOR, PREDECESSOR]].clip(min=-10).mean(axis=0)
+            total[span, span] += own - own[~np.eye(len(own), dtype=bool)].mean()
+            count[span, span] += 1
+        self.told = total / count.clip(min=1)
 
     def weigh(self, links: Iterable[tuple[int, int]]) -> None:
         new = sorted(
             {at for at in links if np.isnan(self.heard[at]) and self.cues[at] > IMPLAUSIBLE}
         )
-        for at, found in zip(new, self._ask([self._question(*at) for at in new]), strict=True):
-            self.heard[at] = found
+        found = self._ask([self._question(*at, words) for at in new for words in HEAD_WEIGHTS])
+        for at, own in zip(new, found.reshape(-1, len(HEAD_WEIGHTS)), strict=True):
+            self.heard[at] = own @ list(HEAD_WEIGHTS.values())
 
-    def _question(self, i: int, j: int) -> tuple[str, str]:
-        end, start = tail(self._texts[i], TAIL_WORDS), head(self._texts[j], HEAD_WORDS)
+    def _question(self, i: int, j: int, words: int) -> tuple[str, str]:
+        context = min(max(_ALL_TAIL_WORDS // len(self._texts), _FEWEST_TAIL_WORDS), _TAIL_WORDS)
+        end, start = tail(self._texts[i], context), head(self._texts[j], words)
         if self._ends[i] == 2:
             return end[:-1], start
         return end, ("\n" if self._ends[i] == 3 or self._starts[j] == 1 else " ") + start
 
     @property
     def odds(self) -> Floats:
-        """[n, n]. The model's say on a link is relative to the other ends that it heard."""
+        """[n, n]. The language model's say on a link is relative to the other ends that it heard."""
         asked = ~np.isnan(self.heard)
         usual = np.nansum(self.heard, axis=0) / np.maximum(asked.sum(axis=0), 1)
-        model = np.where(asked, np.clip(self.heard - usual, -20, 20), 0)
-        return self.cues + WORDS_WEIGHT * self.shared + MODEL_WEIGHT * model
+        model = np.where(asked, np.clip(self.heard - usual, -7, 7), 0)
+        cues = self.cues * np.where(asked.sum(axis=0) > 1, CUES_WEIGHT, 1)
+        loose = np.add.outer(np.isin(self._ends, (1, 2)), 1.0 * np.equal(self._starts, 0))
+        cues += _LOOSE_END * loose
+        return cues + WORDS_WEIGHT * self.shared + NAON_WEIGHT * self.told + model
 
 
 def _label(part: Part) -> bool:

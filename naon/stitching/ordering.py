@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from naon.stitching.links import Links
+from naon.stitching.links import Links, Read
 from naon.stitching.parts import Part
 from naon.stitching.prose import Ask
 from naon.stitching.search import by_columns, proposals, worth
@@ -33,11 +33,11 @@ def bodies_of(parts: list[Part]) -> Bodies:
     return dict(bodies)
 
 
-def order_by_text(count: int, bodies: Bodies, ask: Ask) -> list[int]:
+def order_by_text(count: int, bodies: Bodies, ask: Ask, read: Read | None) -> list[int]:
     """A piece with no running text stays behind the one that it came after."""
     waiting, order = list(bodies), []
     while waiting:
-        found = _order_window([bodies[piece] for piece in waiting[:WINDOW]], ask)
+        found = _order_window([bodies[piece] for piece in waiting[:WINDOW]], ask, read)
         if len(waiting) > WINDOW:
             # Stop short of the edge, where nothing is pending, so that no page is cut in two.
             closed = (k for k in range(WINDOW * 4 // 5, WINDOW // 2, -1) if max(found[:k]) < k)
@@ -49,7 +49,7 @@ def order_by_text(count: int, bodies: Bodies, ask: Ask) -> list[int]:
     return [*lead, *(piece for first in order for piece in range(first, ends[first]))]
 
 
-def _order_window(pieces: list[list[Part]], ask: Ask) -> list[int]:
+def _order_window(pieces: list[list[Part]], ask: Ask, read: Read | None) -> list[int]:
     n = len(pieces)
     if n < 2:
         return list(range(n))
@@ -60,12 +60,14 @@ def _order_window(pieces: list[list[Part]], ask: Ask) -> list[int]:
         found = sorted(proposals(odds, heights), key=lambda one: -one[0] - worth(odds, one[1]))
         return [order for _, order in found]
 
-    orders, cheap = ranked(), links.odds
+    orders = ranked()
     kept = set(pairwise(orders[0]))
     doubtful = [j for j in range(1, n) if (j - 1, j) not in kept or links.cues[j - 1, j] < -0.45]
     if n <= _FEW or len(doubtful) > n / 5:
         doubtful = list(range(n))
-    rivals = np.argsort(-cheap, axis=0, kind="stable")[: max(2, min(_QUESTIONS // n, 20))]
+        if read and n > 2:
+            links.consult(read)
+    rivals = np.argsort(-links.odds, axis=0, kind="stable")[: max(2, min(_QUESTIONS // n, 20))]
     links.weigh((int(i), j) for j in doubtful for i in rivals[:, j])
     for _ in range(2):
         links.weigh((i, j) for order in orders for i, j in pairwise(order) if j in doubtful)

@@ -32,7 +32,7 @@ def tail(text: str, words: int) -> str:
 
 
 def head(text: str, words: int) -> str:
-    return " ".join(text[: 12 * words].split()[:words])
+    return " ".join(text[: 12 * words + 24].split()[:words])
 
 
 def join_chances(pairs: Sequence[tuple[Part, Part]], language: str, ask: Ask) -> list[float]:

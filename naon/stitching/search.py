@@ -15,8 +15,9 @@ from naon.matching import Floats
 from naon.text.blocks import Box
 
 # Against an order that is right as given: columns read across, a few pieces astray, a shuffle.
-ACROSS, ASTRAY, SHUFFLED = -4.5, -2.0, -1.0
-_BEAM = 60
+ACROSS, ASTRAY, SHUFFLED = -2.5, -2.0, 0.0
+_BEAM = 40
+_USUAL_LINES = 4
 _FORBIDDEN = -1e6
 
 
@@ -64,8 +65,8 @@ def best_chain(links: Floats, loyalty: float = 0) -> list[int]:
 def _untangled(links: Floats, heights: Sequence[float], share: float) -> tuple[float, list[int]]:
     """The best order if two columns were sorted down the page, by tops (`share` 0) or feet (1).
 
-    The pieces' lengths stand in for their boxes: each must fall no higher than the one before it,
-    and a page's columns must end level. A figure breaks either rule, so neither is absolute.
+    The pieces' lengths stand in for their boxes: each comes from the column that has got less
+    far, and a page's columns end level. A figure breaks either rule, so neither is absolute.
     """
     # A state: score, pieces in order so far, the page's right column, and how far each column has
     # got beyond the place where the last piece was sorted.
@@ -85,7 +86,8 @@ def _untangled(links: Floats, heights: Sequence[float], share: float) -> tuple[f
         for score, done, right, *reach in beam:
             for side, column in enumerate((done, right)):
                 place = reach[side] + share * height
-                fit = math.log(0.05 + 0.95 * math.exp(-(min(place, 0) ** 2) / 8))
+                lead = reach[1 - side] + share * _USUAL_LINES - place
+                fit = math.log(0.5 + 0.4 * math.tanh(lead / 6))
                 fit += links.item(column[-1], piece) if column else 0
                 own, other = (1 - share) * height, reach[1 - side] - max(place, 0)
                 state: State = (

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from naon.results import Stitching
 from naon.stitching.asides import mark_floats, set_aside
+from naon.stitching.links import Read
 from naon.stitching.ordering import bodies_of, order_by_layout, order_by_text
 from naon.stitching.parts import read_parts
 from naon.stitching.prose import Ask, join_chances, write
@@ -12,7 +13,12 @@ from naon.text.blocks import Box
 
 
 def stitch(
-    pieces: Sequence[str], boxes: Sequence[Box], paged: bool, language: str, ask: Ask
+    pieces: Sequence[str],
+    boxes: Sequence[Box],
+    paged: bool,
+    language: str,
+    ask: Ask,
+    read: Read | None = None,
 ) -> Stitching:
     """`boxes` has one for each piece, or none. `paged`: each piece is known to be a page."""
     parts = set_aside(read_parts(pieces, boxes or [None] * len(pieces)), paged)
@@ -20,7 +26,7 @@ def stitch(
         order = list(order_by_layout(boxes, bodies_of(parts), ask))
     else:
         mark_floats(parts)
-        order = order_by_text(len(pieces), bodies_of(parts), ask)
+        order = order_by_text(len(pieces), bodies_of(parts), ask, read)
     places = {piece: place for place, piece in enumerate(order)}
     parts.sort(key=lambda part: places[part.piece])
     mark_floats(parts)

@@ -15,7 +15,9 @@ from naon.errors import DocumentError
 from naon.manifest import Manifest
 from naon.matching import Floats
 from naon.results import Stitching
+from naon.stitching.links import Read
 from naon.stitching.whole import stitch
+from naon.tasks.pipeline import Pipeline
 from naon.tasks.task import Excerpt, Tag
 from naon.tasks.verifying import VerifiedTask
 from naon.tasks.view import Row, View
@@ -44,13 +46,18 @@ class StitchTask(VerifiedTask[None, Stitching]):
         return Document(pieces, tag, tag_bytes, content if isinstance(content, str) else None)
 
     def requests(self, document: Document[Any]) -> list[Span]:
-        """None: NAON learnt from whole sentences, and the verifier has the time that there is."""
+        """None yet: NAON reads the pieces less their asides, and only if it is needed."""
         return []
 
     def decode(self, manifest: Manifest, scores: Floats, excerpts: list[Excerpt]) -> list[None]:
         return []
 
-    def result(self, document: Document[Any], parts: list[None]) -> Stitching:
+    def answer(self, pipeline: Pipeline, document: Document[Any], parts: list[None]) -> Stitching:
+        return self.result(document, parts, pipeline.read)
+
+    def result(
+        self, document: Document[Any], parts: list[None], read: Read | None = None
+    ) -> Stitching:
         pieces = document.sentences
         boxes = [piece.box for piece in pieces if isinstance(piece, Block)]
         return stitch(
@@ -59,6 +66,7 @@ class StitchTask(VerifiedTask[None, Stitching]):
             "\f" in (document.text or ""),
             self.language or language_of(pieces) or "en",
             load_verifier(self.verifier, self._device).continuations,
+            read,
         )
 
     def view(self, result: Stitching, given: list[str]) -> View:

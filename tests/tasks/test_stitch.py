@@ -251,3 +251,21 @@ def test_the_real_verifier_knows_a_real_hyphen():
     text = "A long-\nterm and self-\ncontained inves-\ntigation of pre-\nand post-war col-\nor."
     result = stitch([text], [], False, "en", load_verifier(DEFAULT).continuations)
     assert result.text == "A long-term and self-contained investigation of pre- and post-war color."
+
+
+def test_naon_decides_between_whole_paragraphs_and_is_spared_a_long_list_in_no_doubt():
+    def ordered(numbers):
+        read = []
+
+        def knowing(passages):
+            for texts in passages:
+                read.append(len(texts))
+                own = np.array([int(text.split()[2]) for text in texts])
+                yield np.tile(np.where(own[:, None] + 1 == own, 0.0, -8.0), (4, 1, 1))
+
+        pieces = [f"It was {number} days since the boats had last come in." for number in numbers]
+        order = stitch(pieces, [], False, "en", indifferent, knowing).order
+        return [numbers[index] for index in order], read
+
+    assert ordered([3, 0, 4, 2, 1]) == ([0, 1, 2, 3, 4], [5])
+    assert ordered(list(range(50))) == (list(range(50)), [])
