@@ -187,7 +187,9 @@ def pieces(orderer: Orderer, sets: dict[str, list[Paper]], most: int) -> None:
     rows = []
     for name, papers in sets.items():
         for kind, cases in trials(papers).items():
-            if len(cases := cases[:most]) < 5:
+            # A whole page without boxes takes long.
+            cases = cases[: most // 2 if "page" in kind and "boxes" not in kind else most]
+            if len(cases) < 5:
                 continue
             results = orderer.stitch_many([given for given, _ in cases])
             found = [

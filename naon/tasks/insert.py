@@ -23,7 +23,7 @@ from naon.text.layout import can_insert, with_sentence
 from naon.text.splitting import Span
 
 # For NAON's log-probability of a place, and for the verifier's log-likelihood of the text.
-VERIFIED_WEIGHTS = (1.0, 0.3)
+VERIFIED_WEIGHTS = (0.76, 0.18)
 _VERIFIED_PLACES, _LEAST_CHANCE = 4, 0.02
 _MOST_TRIES = 8
 

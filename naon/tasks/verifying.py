@@ -24,7 +24,7 @@ _SENTENCE_CHARACTERS, _TEXT_CHARACTERS = 320, 3200
 _MOST_SENTENCES = 32
 # `order` reranks so many orders, if they have this share of the best one's chance.
 RERANKED, _LEAST_SHARE = 8, 0.005
-ORDER_WEIGHTS = (1.0, 0.25)
+ORDER_WEIGHTS = (0.97, 0.21)
 _LINK = re.compile(r"\[([^][]*)\](?:\([^()\s]*\)|\[[^][]*\])")
 
 Version = tuple[tuple[int, str], ...]
