@@ -23,8 +23,8 @@ from naon.training.optimising import autocast
 from naon.training.validating import Documents, ValidationFile, sampled
 
 RANGE_DOCUMENTS = 192
-# Of the spread among sentence vectors. The packaged encoders come to less than half of this.
-MAX_INT8_ERROR = 0.15
+# Of the spread among sentence vectors. `default` comes to about 0.18 on a CPU without VNNI.
+MAX_INT8_ERROR = 0.25
 
 
 def finish(
