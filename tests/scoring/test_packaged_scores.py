@@ -14,7 +14,7 @@ ARTICLES = [article.splitlines() for article in _TEXT.split("\n\n")]
 # alike in style, so more pass than of web pages.
 MOST_KEPT = {
     "fast": (0.45, 0.3),
-    "default": (0.2, 0.55),
+    "default": (0.2, 0.1),
     "large": (0.2, 0.55),
     "multilingual": (0.6, 0.45),
 }
