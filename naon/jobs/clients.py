@@ -22,6 +22,7 @@ from naon.tasks.task import Task
 # Chunks start small, so that the first result comes soon, and double up to this many bytes.
 _FIRST_CHUNK, _MAX_CHUNK = FIRST_ROUND_CHARACTERS, 2 * MAX_ROUND_CHARACTERS
 _LEAST_BYTES = 200
+_DIED = "a client died, perhaps for lack of memory; lower --clients"
 
 
 class Question(NamedTuple):
@@ -57,7 +58,7 @@ class Clients:
 
     def prepare(self, task: Task[Any, Any]) -> Task[Any, Any]:
         # Several are asked, so that all the processes start together.
-        asked = [self._pool.submit(_prepare, task) for _ in range(self._count)]
+        asked = [self._submit(_prepare, task) for _ in range(self._count)]
         task, self.fingerprint, self.hardware = _result(asked[0])
         return task
 
@@ -65,11 +66,17 @@ class Clients:
         sent: deque[tuple[list[Question], Future[list[Any]]]] = deque()
         for chunk in _chunks(questions):
             bare = [(content, None, 0, *rest) for content, _, _, *rest in chunk]
-            sent.append((chunk, self._pool.submit(_answer, task, self.fingerprint, bare)))
+            sent.append((chunk, self._submit(_answer, task, self.fingerprint, bare)))
             while len(sent) > 2 * self._count or (sent and sent[0][1].done()):
                 yield _tagged(*sent.popleft())
         while sent:
             yield _tagged(*sent.popleft())
+
+    def _submit(self, *call: Any) -> Future[Any]:
+        try:
+            return self._pool.submit(*call)
+        except BrokenExecutor as error:
+            raise NaonError(_DIED) from error
 
     def close(self) -> None:
         for process in self._pool._processes.values():
@@ -91,7 +98,7 @@ def _result(future: Future[Any]) -> Any:
     try:
         return future.result()
     except BrokenExecutor as error:
-        raise NaonError("a client died, perhaps for lack of memory; lower --clients") from error
+        raise NaonError(_DIED) from error
 
 
 def _tagged(chunk: list[Question], results: Future[list[Any]]) -> list[tuple[Any, Any]]:

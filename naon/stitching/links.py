@@ -72,7 +72,7 @@ class Links:
 
     @property
     def odds(self) -> Floats:
-        """[n, n]. The language model's say on a link is relative to the other ends that it heard."""
+        """[n, n]. The language model's say on a link is relative to the other ends it heard."""
         asked = ~np.isnan(self.heard)
         usual = np.nansum(self.heard, axis=0) / np.maximum(asked.sum(axis=0), 1)
         model = np.where(asked, np.clip(self.heard - usual, -7, 7), 0)
