@@ -20,13 +20,14 @@ from texts import corpora_folder
 
 from naon.backends.verifier import load_verifier
 from naon.engine import Engine
+from naon.matching import Read
 from naon.matching.calibration import Calibration, renumber
 from naon.matching.edits import place_features
 from naon.matching.ranking import best_orders
 from naon.tasks import faults, insert, verifying
 from naon.tasks.constraints import bounds_of
 from naon.tasks.faults import Likelihoods
-from naon.tasks.proposing import Proposal, Read, propose
+from naon.tasks.proposing import Proposal, propose
 from naon.text.document import Constraints, Document
 from naon.training.calibrating import Choice, fit_choices
 

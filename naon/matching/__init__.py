@@ -11,6 +11,8 @@ PREDECESSOR[i, j]: j follows i (columns sum to 1; the diagonal is "follows none 
 `orders`, [documents, n], gives the sentence at each position.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,3 +20,5 @@ POSITION, BEFORE, SUCCESSOR, PREDECESSOR = range(4)
 
 Floats = NDArray[np.floating]
 Orders = NDArray[np.intp]
+Read = Callable[[list[list[str]]], list[Floats]]
+"""The matrices of each list of sentences, numbered as it has them."""

@@ -1,11 +1,11 @@
 """How well one piece's start follows another's end: by cheap cues, NAON and the language model."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from naon.matching import PREDECESSOR, SUCCESSOR, Floats
+from naon.matching import PREDECESSOR, SUCCESSOR, Floats, Read
 from naon.stitching.parts import WORD, Part
 from naon.stitching.prose import HYPHENATED, Ask, head, tail
 
@@ -25,9 +25,6 @@ _LOOSE_END = 0.25
 _READ, _STRIDE = 20, 15
 # The words that two pieces share count for less the further they lie from the break.
 _REACH_WORDS = 60
-
-Read = Callable[[list[list[str]]], list[Floats]]
-"""NAON's matrices for each list of texts."""
 
 
 class Links:

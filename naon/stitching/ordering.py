@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from naon.stitching.links import Links, Read
+from naon.matching import Read
+from naon.stitching.links import Links
 from naon.stitching.parts import Part
 from naon.stitching.prose import Ask
 from naon.stitching.search import by_columns, proposals, worth

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from naon.matching import Read
 from naon.results import Stitching
 from naon.stitching.asides import mark_floats, set_aside
-from naon.stitching.links import Read
 from naon.stitching.ordering import bodies_of, order_by_layout, order_by_text
 from naon.stitching.parts import read_parts
 from naon.stitching.prose import Ask, join_chances, write

@@ -5,14 +5,14 @@ section is longer than a window, the run that fits its place worst is read with 
 too. So the work grows with the document's length, and no faster.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, product
 from typing import Any
 
 import numpy as np
 
-from naon.matching import Floats, Orders
+from naon.matching import Floats, Orders, Read
 from naon.matching.edits import (
     LONGEST_BLOCK,
     PRIORS,
@@ -31,9 +31,6 @@ _STRIDE, _FAR_STRIDE = 10, 14
 _LEAST_STRAY = 2.0
 # How much more a sentence must lean towards the next paragraph to leave its own for it.
 _LOYALTY = 5.0
-
-Read = Callable[[list[list[str]]], list[Floats]]
-"""The matrices of each list of sentences, numbered as it has them."""
 
 
 @dataclass(frozen=True)

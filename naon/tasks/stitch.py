@@ -13,9 +13,8 @@ from naon.backends.verifier import load_verifier
 from naon.corpus.pdf import text_blocks
 from naon.errors import DocumentError
 from naon.manifest import Manifest
-from naon.matching import Floats
+from naon.matching import Floats, Read
 from naon.results import Stitching
-from naon.stitching.links import Read
 from naon.stitching.whole import stitch
 from naon.tasks.pipeline import Pipeline
 from naon.tasks.task import Excerpt, Tag
