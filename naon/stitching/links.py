@@ -21,6 +21,9 @@ HEAD_WEIGHTS = {1: 0.1, 3: 0.12, 10: 0.1}
 _TAIL_WORDS, _FEWEST_TAIL_WORDS, _ALL_TAIL_WORDS = 64, 20, 800
 # A text seldom starts or stops inside a sentence, so a piece that does gains this by any link.
 _LOOSE_END = 0.25
+# Links are trusted less beside a heading or a line of code. So are those between whole sentences,
+# once there are so many pieces that some look good by chance.
+_TRUST_LABEL, _TRUST_SENTENCE, _FEW = 0.4, 0.7, 6
 # NAON reads so many pieces at once, and this many further on each time.
 _READ, _STRIDE = 20, 15
 # The words that two pieces share count for less the further they lie from the break.
@@ -40,6 +43,10 @@ class Links:
         self.shared = _shared_words(self._texts)
         self.heard = np.full(self.cues.shape, np.nan)
         self.told = np.zeros(self.cues.shape)
+        own = [1 if any(part.prose for part in parts) else _TRUST_LABEL for parts in pieces]
+        cut = np.outer(np.not_equal(self._ends, 0), np.equal(self._starts, 0))
+        whole = np.clip(_FEW / len(pieces), _TRUST_SENTENCE, 1)
+        self._trust = np.minimum.outer(own, own) * np.where(cut, 1, whole)
 
     def consult(self, read: Read) -> None:
         """NAON's odds, among pieces that were given near each other. The others get the mean."""
@@ -76,7 +83,7 @@ class Links:
         cues = self.cues * np.where(asked.sum(axis=0) > 1, CUES_WEIGHT, 1)
         loose = np.add.outer(np.isin(self._ends, (1, 2)), 1.0 * np.equal(self._starts, 0))
         cues += _LOOSE_END * loose
-        return cues + WORDS_WEIGHT * self.shared + NAON_WEIGHT * self.told + model
+        return self._trust * (cues + WORDS_WEIGHT * self.shared + NAON_WEIGHT * self.told + model)
 
 
 def _label(part: Part) -> bool:

@@ -6,11 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from naon.matching import Read
+from naon.matching import Floats, Read
 from naon.stitching.links import Links
+from naon.stitching.numbering import precedence
 from naon.stitching.parts import Part
 from naon.stitching.prose import Ask
-from naon.stitching.search import by_columns, proposals, worth
+from naon.stitching.search import best_first, by_columns, worth
+from naon.stitching.untangling import Step, steps_of
 from naon.text.blocks import Box
 
 WINDOW = 100
@@ -20,7 +22,6 @@ _QUESTIONS = 400
 _FEW = 12
 # What a link costs that the page's layout doesn't suggest.
 _UNSEEN = 2.5
-_LINE_CHARACTERS = 55
 
 Bodies = dict[int, list[Part]]
 
@@ -34,34 +35,38 @@ def bodies_of(parts: list[Part]) -> Bodies:
     return dict(bodies)
 
 
-def order_by_text(count: int, bodies: Bodies, ask: Ask, read: Read | None) -> list[int]:
+def order_by_text(count: int, parts: list[Part], ask: Ask, read: Read | None) -> list[int]:
     """A piece with no running text stays behind the one that it came after."""
+    bodies, whole = bodies_of(parts), defaultdict(list)
+    for part in parts:
+        whole[part.piece].append(part)
+    ends = dict(pairwise([*bodies, count]))
+    lead = range(min(bodies, default=count))
     waiting, order = list(bodies), []
     while waiting:
-        found = _order_window([bodies[piece] for piece in waiting[:WINDOW]], ask, read)
+        numbers = {piece: number for number, piece in enumerate(waiting[:WINDOW])}
+        span = range(waiting[0] if order else 0, ends[max(numbers)])
+        given = [piece for piece in span if piece in whole]
+        found = _order_window(
+            Links([bodies[piece] for piece in numbers], ask),
+            precedence([whole[piece] for piece in numbers]),
+            steps_of([whole[piece] for piece in given], list(map(numbers.get, given))),
+            read,
+        )
         if len(waiting) > WINDOW:
             # Stop short of the edge, where nothing is pending, so that no page is cut in two.
             closed = (k for k in range(WINDOW * 4 // 5, WINDOW // 2, -1) if max(found[:k]) < k)
             found = found[: next(closed, WINDOW)]
         order += [waiting[index] for index in found]
         del waiting[: len(found)]
-    ends = dict(pairwise([*bodies, count]))
-    lead = range(min(bodies, default=count))
     return [*lead, *(piece for first in order for piece in range(first, ends[first]))]
 
 
-def _order_window(pieces: list[list[Part]], ask: Ask, read: Read | None) -> list[int]:
-    n = len(pieces)
+def _order_window(links: Links, before: Floats, steps: list[Step], read: Read | None) -> list[int]:
+    n = len(before)
     if n < 2:
         return list(range(n))
-    links, heights = Links(pieces, ask), [sum(map(_height, own)) for own in pieces]
-
-    def ranked() -> list[list[int]]:
-        odds = links.odds
-        found = sorted(proposals(odds, heights), key=lambda one: -one[0] - worth(odds, one[1]))
-        return [order for _, order in found]
-
-    orders = ranked()
+    orders = best_first(links.odds, before, steps)
     kept = set(pairwise(orders[0]))
     doubtful = [j for j in range(1, n) if (j - 1, j) not in kept or links.cues[j - 1, j] < -0.45]
     if n <= _FEW or len(doubtful) > n / 5:
@@ -72,13 +77,8 @@ def _order_window(pieces: list[list[Part]], ask: Ask, read: Read | None) -> list
     links.weigh((int(i), j) for j in doubtful for i in rivals[:, j])
     for _ in range(2):
         links.weigh((i, j) for order in orders for i, j in pairwise(order) if j in doubtful)
-        orders = ranked()
+        orders = best_first(links.odds, before, steps)
     return orders[0]
-
-
-def _height(part: Part) -> float:
-    wrapped = part.full is not None
-    return 0.3 + (len(part.lines) if wrapped else 0.5 + len(part.text) / _LINE_CHARACTERS)
 
 
 def order_by_layout(boxes: Sequence[Box], bodies: Bodies, ask: Ask) -> Iterator[int]:

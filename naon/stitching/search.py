@@ -1,23 +1,23 @@
 """Orders worth weighing, each with the log-probability that it would be given as it was.
 
-`links`, [n, n], holds the log odds that piece j follows piece i. Pieces are numbered as given.
+`links`, [n, n], holds the log odds that piece j follows piece i, and `before` those that it comes
+anywhere later. Pieces are numbered as given.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from heapq import nlargest
 from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from naon.matching import Floats
+from naon.matching.search import Objective, improve
+from naon.stitching.untangling import Step, by_feet, by_tops
 from naon.text.blocks import Box
 
 # Against an order that is right as given: columns read across, a few pieces astray, a shuffle.
-ACROSS, ASTRAY, SHUFFLED = -2.5, -2.0, 0.0
-_BEAM = 40
-_USUAL_LINES = 4
+ACROSS, ASTRAY, SHUFFLED = 0.0, -3.0, -1.0
 _FORBIDDEN = -1e6
 
 
@@ -25,15 +25,28 @@ def worth(links: Floats, order: Sequence[int]) -> float:
     return float(links[order[:-1], order[1:]].sum())
 
 
-def proposals(links: Floats, heights: Sequence[float]) -> Iterator[tuple[float, list[int]]]:
-    """`heights` are in lines."""
+def best_first(links: Floats, before: Floats, steps: Sequence[Step]) -> list[list[int]]:
+    found = [
+        (prior + worth(links, order) + np.triu(before[np.ix_(order, order)]).sum(), order)
+        for prior, order in _proposals(links, before, steps)
+    ]
+    return [order for _, order in sorted(found, key=lambda one: -one[0])]
+
+
+def _proposals(
+    links: Floats, before: Floats, steps: Sequence[Step]
+) -> Iterator[tuple[float, list[int]]]:
     n = len(links)
     yield 0.0, list(range(n))
-    for share in (0, 1):
-        score, order = _untangled(links, heights, share)
+    for untangled in (by_tops, by_feet):
+        score, order = untangled(links, steps)
         yield ACROSS + score - worth(links, order), order
     for loyalty in (0, 1.5, 3):
         order = best_chain(links, loyalty)
+        if before.any():
+            loyal = links + loyalty * np.eye(n, k=1)
+            objective = Objective(np.zeros((1, n, n)), before[None], loyal[None])
+            order = improve(objective, np.array([order]))[0].tolist()
         breaks = sum(b != a + 1 for a, b in pairwise([-1, *order, n]))
         # About so many orders break as many of the given links.
         rivals = math.log(math.comb(n + 1, breaks)) + math.lgamma(max(breaks, 1))
@@ -60,46 +73,6 @@ def best_chain(links: Floats, loyalty: float = 0) -> list[int]:
         row, column = np.unravel_index(change.argmax(), change.shape)
         a, b = chain[row], j[column]
         after[a], after[b] = after[b], after[a]
-
-
-def _untangled(links: Floats, heights: Sequence[float], share: float) -> tuple[float, list[int]]:
-    """The best order if two columns were sorted down the page, by tops (`share` 0) or feet (1).
-
-    The pieces' lengths stand in for their boxes: each comes from the column that has got less
-    far, and a page's columns end level. A figure breaks either rule, so neither is absolute.
-    """
-    # A state: score, pieces in order so far, the page's right column, and how far each column has
-    # got beyond the place where the last piece was sorted.
-    State = tuple[float, tuple[int, ...], tuple[int, ...], float, float]
-
-    def turned(state: State) -> State:
-        score, done, right, left_height, right_height = state
-        score += links[done[-1], right[0]] if done and right else 0
-        level = math.exp(-abs(left_height - right_height) / 4) * bool(right)
-        return score + math.log(0.05 + 0.95 * level), done + right, (), 0, 0
-
-    beam: list[State] = [(0.0, (), (), 0, 0)]
-    for piece, height in enumerate(heights):
-        score, done, *_ = max(map(turned, beam))
-        beam.append((score - 1.5, done, (), 0, 0))
-        grown: dict[tuple[tuple[int, ...], ...], State] = {}
-        for score, done, right, *reach in beam:
-            for side, column in enumerate((done, right)):
-                place = reach[side] + share * height
-                lead = reach[1 - side] + share * _USUAL_LINES - place
-                fit = math.log(0.5 + 0.4 * math.tanh(lead / 6))
-                fit += links.item(column[-1], piece) if column else 0
-                own, other = (1 - share) * height, reach[1 - side] - max(place, 0)
-                state: State = (
-                    (score + fit, done, (*right, piece), other, own)
-                    if side
-                    else (score + fit, (*done, piece), right, own, other)
-                )
-                key = state[1][-1:], state[2][:1], state[2][-1:]
-                grown[key] = max(state, grown.get(key, state))
-        beam = nlargest(_BEAM, grown.values())
-    score, order, *_ = max(map(turned, beam))
-    return score, list(order)
 
 
 def by_columns(boxes: Sequence[Box], indices: list[int]) -> list[int]:

@@ -26,7 +26,7 @@ def stitch(
         order = list(order_by_layout(boxes, bodies_of(parts), ask))
     else:
         mark_floats(parts)
-        order = order_by_text(len(pieces), bodies_of(parts), ask, read)
+        order = order_by_text(len(pieces), parts, ask, read)
     places = {piece: place for place, piece in enumerate(order)}
     parts.sort(key=lambda part: places[part.piece])
     mark_floats(parts)

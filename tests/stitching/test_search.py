@@ -4,7 +4,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from naon.stitching.search import best_chain, by_columns, proposals, worth
+from naon.stitching.search import best_chain, best_first, by_columns, worth
+from naon.stitching.untangling import Step
 from naon.text.blocks import Box
 
 
@@ -23,7 +24,8 @@ def test_loops_are_patched_into_one_chain():
 
 
 def _chosen(links, heights):
-    return max(proposals(links, heights), key=lambda one: one[0] + worth(links, one[1]))[1]
+    steps = [Step(piece, lines, 0.4, -5) for piece, lines in enumerate(heights)]
+    return best_first(links, np.zeros_like(links), steps)[0]
 
 
 def test_without_evidence_the_given_order_stays():
