@@ -18,11 +18,11 @@ from naon.text.document import Document
 from naon.text.layout import Exchange
 
 # One for each of `features`. Both constants are below their fits, to spare sound text.
-WEIGHTS = (-2.1, 0.74, 0.26, 1.02, -0.23, 0.42, -3.03, -0.47, 0.01, -2.15)
+WEIGHTS = (-2.85, 0.74, 0.26, 1.02, -0.23, 0.42, -3.03, -0.47, 0.01, -2.15)
 # For a verified move: a constant, its log odds so far, and the verifier's gain.
 VERIFIED_WEIGHTS = (-0.8, 1.05, 0.22)
 # The verifier reads no move with less chance than this, and so many of those that overlap.
-_LEAST_CHANCE, _MOST_RIVALS = 0.005, 3
+_LEAST_CHANCE, _MOST_RIVALS = 0.0025, 3
 # A document with one fault is this many times as likely to have another.
 _SECOND_FAULT = 3
 

@@ -32,7 +32,7 @@ from naon.text.splitting import Span
 
 # The probability that a suggestion needs, and how that falls with the document's size. In a long
 # document any one place is unlikely, but a writer will still look at the likeliest.
-_SUGGESTED, _EASING = 0.5, 0.75
+_SUGGESTED, _EASING = 0.27, 0.75
 # A text that still changes after this many rounds isn't nearly right, and is left as it was.
 _MOST_ROUNDS = 16
 
