@@ -14,7 +14,7 @@ from naon.extras import require
 from naon.storage.atomic import replacing
 
 STANDARD_INPUT = "-"
-# Any store accepts `autocommit=False`, and many ignore it. These are known to heed it.
+# Any store accepts a transaction, and many ignore it. These are known to heed it.
 _COMMITTING_PACKAGES = ("s3fs", "gcsfs")
 
 
@@ -144,36 +144,20 @@ def committing(path: str) -> Iterator[BinaryIO]:
             yield file
         return
     with storage(path) as (system, inner):
-        heeds = type(system).__module__.partition(".")[0] in _COMMITTING_PACKAGES
-        with (_uploading if heeds else _moving)(system, inner) as file:
-            yield file
-
-
-@contextmanager
-def _uploading(system: Any, path: str) -> Iterator[BinaryIO]:
-    upload = system.open(path, "wb", autocommit=False)
-    try:
-        with upload:
-            yield upload
-    except BaseException:
-        with suppress(Exception):
-            upload.discard()
-        raise
-    upload.commit()
-
-
-@contextmanager
-def _moving(system: Any, path: str) -> Iterator[BinaryIO]:
-    folder, name = posixpath.split(path)
-    partial = posixpath.join(folder, f".{name}.partial")
-    system.makedirs(folder, exist_ok=True)
-    try:
-        with system.open(partial, "wb") as file:
-            yield file
-        _move(system, partial, path)
-    finally:
-        with suppress(Exception):
-            system.rm_file(partial)
+        if type(system).__module__.partition(".")[0] in _COMMITTING_PACKAGES:
+            with system.transaction, system.open(inner, "wb") as file:
+                yield file
+            return
+        folder, name = posixpath.split(inner)
+        hidden = posixpath.join(folder, f".{name}.partial")
+        system.makedirs(folder, exist_ok=True)
+        try:
+            with system.open(hidden, "wb") as file:
+                yield file
+            _move(system, hidden, inner)
+        finally:
+            with suppress(Exception):
+                system.rm_file(hidden)
 
 
 def _move(system: Any, source: str, target: str) -> None:
