@@ -4,7 +4,7 @@ import glob
 import os
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from naon.corpus import files
@@ -37,9 +37,6 @@ class Source:
         return files.identity(0 if self.path == "-" else self.path)
 
 
-_Found = tuple[str, int | None, str]
-
-
 def find_sources(
     inputs: Sequence[str],
     warn: Callable[[str], None],
@@ -51,24 +48,19 @@ def find_sources(
 
     A folder or a glob leaves out `outputs`, which are what an earlier run wrote inside it.
     """
-    found: list[_Found] = []
-    roots = []
+    found, roots = [], []
     for given in inputs:
         if files.is_stream(given):
-            found.append((given, None, ""))
+            found.append(Source(given, "stdin", None))
             continue
         root, matches = _expand(given, warn, markdown, pdf)
-        roots.append(_steps(root))
-        if matches[0][0] != given:
+        roots.append(map(os.path.normcase, _steps(root)))
+        if matches[0].path != given:
             ours = [out for out in outputs if _is_within(out, root) and not _is_within(root, out)]
-            matches = [m for m in matches if not any(_is_within(m[0], out) for out in ours)]
+            matches = [m for m in matches if not any(_is_within(m.path, out) for out in ours)]
         found += matches
-    levels = zip(*roots, strict=False)
-    shared = len(list(takewhile(lambda names: len(set(map(os.path.normcase, names))) == 1, levels)))
-    return [
-        Source(path, "stdin" if size is None else "/".join(_steps(path)[shared:]), size, version)
-        for path, size, version in found
-    ]
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*roots, strict=False))))
+    return [replace(each, name=each.name or "/".join(_steps(each.path)[shared:])) for each in found]
 
 
 def _steps(path: str) -> list[str]:
@@ -93,80 +85,73 @@ def _is_within(path: str, folder: str) -> bool:
 
 def _expand(
     given: str, warn: Callable[[str], None], markdown: bool, pdf: bool
-) -> tuple[str, list[_Found]]:
-    """The folder that `given` starts from, and its files."""
-    if files.exists(given) and not files.is_folder(given):
-        return os.path.dirname(given) or ".", [_describe(given)]
-    if files.is_folder(given):
-        root, folders, found = given, [given], {}
-    else:
-        root, matches = given, _glob(given)
-        while glob.has_magic(root) and root != os.path.dirname(root):
-            root = os.path.dirname(root) or "."
+) -> tuple[str, list[Source]]:
+    """The folder that `given` starts from, and its files, which have no names yet."""
+    root, named, folders = given, {}, [given]
+    if not files.is_folder(given):
+        if files.exists(given):
+            return os.path.dirname(given) or ".", [_describe(given)]
+        globbed = _glob(given) if glob.has_magic(given) else ()
+        matches = {path: file for path, file in globbed if not _is_state(path)}
         if not matches:
             raise NaonError(f"{given}: no such file or folder; check the path")
-        folders = [path for path, entry in matches.items() if entry is None]
-        found = {path: entry for path, entry in matches.items() if entry}
-    inside = [entry for folder in folders for entry in _walk(folder)]
-    others = sorted(entry[0] for entry in inside if not _is_data(entry[0], markdown, pdf))
-    found |= {entry[0]: entry for entry in inside if _is_data(entry[0], markdown, pdf)}
-    pages = any(_is_data(path, markdown=True) for path in others)
+        named = {path: file for path, file in matches.items() if file}
+        folders = [path for path in matches if path not in named]
+        while glob.has_magic(root) and root != os.path.dirname(root):
+            root = os.path.dirname(root) or "."
+    inside = {file.path: file for folder in folders for file in _walk(folder)}
+    others = [path for path in inside if not _is_data(path, markdown, pdf)]
+    found = named | {path: inside[path] for path in inside.keys() - others}
+    pages = any(format_suffix(path) in MARKDOWN for path in others)
     advice = "for Markdown, add --format markdown" if pages else "name the files themselves"
     if not found:
         suffixes = ", ".join(MARKDOWN if markdown else FORMATS)
         raise NaonError(f"{given} holds no {suffixes} file; {advice}")
     if others and not markdown:
-        warn(f"passing over {len(others)} of the files in {given}, such as {others[0]}; {advice}")
-    return root, sorted(found.values())
+        warn(f"passing over {len(others)} of the files in {given}, such as {min(others)}; {advice}")
+    return root, [found[path] for path in sorted(found)]
 
 
-def _is_data(path: str, markdown: bool, pdf: bool = False) -> bool:
-    if markdown:
-        return format_suffix(path) in MARKDOWN
+def _is_data(path: str, markdown: bool, pdf: bool) -> bool:
     suffix = format_suffix(path)
+    if markdown:
+        return suffix in MARKDOWN
     return suffix in FORMATS or codec_for(path) is not None or (pdf and suffix == ".pdf")
 
 
-def _describe(path: str) -> _Found:
-    if files.is_remote(path):
+def _describe(path: str, listed: dict | None = None) -> Source:
+    """`listed` is what a remote store's listing said of the file, which saves a request."""
+    if not files.is_remote(path):
+        with files.explained(path):
+            status = os.stat(files.local(path))
+        return Source(path, "", status.st_size, str(status.st_mtime_ns))
+    if listed is None:
         with files.storage(path) as (system, inner):
-            return _from_listing(path, system.info(inner))
-    with files.explained(path):
-        status = os.stat(files.local(path))
-    return path, status.st_size, str(status.st_mtime_ns)
+            listed = system.info(inner)
+    marks = (listed.get(key) for key in ("ETag", "etag", "mtime", "last_modified"))
+    return Source(path, "", listed.get("size") or 0, str(next(filter(None, marks), "")))
 
 
-def _from_listing(path: str, info: dict) -> _Found:
-    marks = (info.get(key) for key in ("ETag", "etag", "mtime", "last_modified"))
-    return path, info.get("size") or 0, str(next(filter(None, marks), ""))
-
-
-def _glob(pattern: str) -> dict[str, _Found | None]:
-    """Each match, with None for a folder. A run's own state is never a match."""
-    if not glob.has_magic(pattern):
-        return {}
-    matches: dict[str, _Found | None]
-    if files.is_remote(pattern):
-        scheme = pattern.partition("://")[0]
-        with files.storage(pattern) as (system, inner):
-            listing = {f"{scheme}://{k}": v for k, v in system.glob(inner, detail=True).items()}
-        matches = {
-            path: _from_listing(path, info) if info["type"] == "file" else None
-            for path, info in listing.items()
-        }
-    else:
-        paths = glob.glob(files.local(pattern), recursive=True)
-        matches = {path: None if os.path.isdir(path) else _describe(path) for path in paths}
-    return {path: entry for path, entry in matches.items() if not _is_state(path)}
+def _glob(pattern: str) -> Iterator[tuple[str, Source | None]]:
+    """Each match, with None for a folder."""
+    if not files.is_remote(pattern):
+        for path in glob.glob(files.local(pattern), recursive=True):
+            yield path, None if os.path.isdir(path) else _describe(path)
+        return
+    with files.storage(pattern) as (system, inner):
+        listing = system.glob(inner, detail=True)
+    for below, info in listing.items():
+        path = f"{pattern.partition('://')[0]}://{below}"
+        yield path, _describe(path, info) if info["type"] == "file" else None
 
 
 def _is_state(path: str) -> bool:
-    return path.endswith((".resume", ".resume.parts")) or "/.naon/" in "/" + path.replace(
-        os.sep, "/"
-    )
+    """Whether it is part of a run's own state, which is never an input."""
+    steps = path.replace(os.sep, "/").split("/")
+    return path.endswith((".resume", ".resume.parts")) or ".naon" in steps[:-1]
 
 
-def _walk(folder: str) -> Iterator[_Found]:
+def _walk(folder: str) -> Iterator[Source]:
     """The files below a folder, less the hidden ones and the markers that Spark leaves."""
 
     def shown(name: str) -> bool:
@@ -178,7 +163,7 @@ def _walk(folder: str) -> Iterator[_Found]:
         for path, info in listing.items():
             below = posixpath.relpath(path, inner)
             if all(map(shown, below.split("/"))) and not path.endswith("/"):
-                yield _from_listing(posixpath.join(folder, below), info)
+                yield _describe(posixpath.join(folder, below), info)
         return
     with files.explained(folder):
         entries = [entry for entry in os.scandir(files.local(folder)) if shown(entry.name)]

@@ -96,6 +96,6 @@ def test_all_that_a_job_writes_lies_in_its_folders(monkeypatch, inputs, output):
 
 
 def test_backslashes_in_a_remote_name_do_not_lead_out(monkeypatch):
-    listing = [("s3://b/in/..\\..\\..\\x.jsonl", 1, "")]
+    listing = [sources.Source("s3://b/in/..\\..\\..\\x.jsonl", "", 1)]
     monkeypatch.setattr(sources, "_expand", lambda *_: ("s3://b/in", listing))
     assert ntpath.dirname(absolute(names(["s3://b/in"])[0])) == "C:\\data"
