@@ -61,29 +61,28 @@ def annotate(
 
     def question(record: Record) -> Question:
         check_output_field(record, job.output_field)
-        own = {}
+        asked = {"tag_bytes": held_bytes(record, shares), "markdown": record.markdown}
         for field, path in named:
             if not field.required:
-                own[field.name] = listed(record, path)
+                asked[field.name] = listed(record, path)
             elif found := descend(record.fields, path):
-                own[field.name] = found[1]
+                asked[field.name] = found[1]
             elif record.error is None:
                 record = record._replace(error=f'no "{path}" field; {field.flag} names another')
-        content = () if record.error else record.document
-        return Question(content, record, held_bytes(record, shares), record.markdown, own)
+        return {"content": () if record.error else record.document, "tag": record, **asked}
 
     def outcome(record: Record, result: Any) -> Outcome:
-        added: dict[str, Any] = {}
-        outdated: Collection[str] = ()
         if record.error is None and not isinstance(result, DocumentError):
-            added, error = result.to_dict(), None
-            if earlier := record.fields.get(job.output_field):
-                outdated = _outdated(task, result, earlier)
-        elif not (error := earlier_error(record, job.output_field)):
-            error = record.error or str(result)
-            added = {"error": error} | _details(record, result)
-        written = {key: value for key, value in added.items() if key in keys}
-        return Outcome(record, written, error, result, outdated)
+            earlier = record.fields.get(job.output_field)
+            outdated = _outdated(task, result, earlier) if earlier else ()
+            return Outcome(record, written(result.to_dict()), None, result, outdated)
+        if error := earlier_error(record, job.output_field):
+            return Outcome(record, {}, error)
+        error = record.error or str(result)
+        return Outcome(record, written({"error": error} | _details(record, result)), error)
+
+    def written(added: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in added.items() if key in keys}
 
     for burst in client.answer(task, map(question, records)):
         yield list(starmap(outcome, burst))

@@ -8,9 +8,10 @@ import threading
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from naon.backends.local.cores import usable_cores
 from naon.engine import Engine
@@ -22,19 +23,9 @@ from naon.tasks.task import Task
 # Chunks start small, so that the first result comes soon, and double up to this many bytes.
 _FIRST_CHUNK, _MAX_CHUNK = FIRST_ROUND_CHARACTERS, 2 * MAX_ROUND_CHARACTERS
 _LEAST_BYTES = 200
-_DIED = "a client died, perhaps for lack of memory; lower --clients"
 
-
-class Question(NamedTuple):
-    """The arguments of `Task.document`."""
-
-    content: Any
-    tag: Any
-    size: int
-    markdown: bool
-    own: dict[str, Any]
-
-
+Question = dict[str, Any]
+"""The keywords of `Task.document`."""
 Answers = Iterator[list[tuple[Any, Any]]]
 """Each tag with its result or `DocumentError`, in order, in lists with a wait after each."""
 
@@ -42,7 +33,7 @@ Answers = Iterator[list[tuple[Any, Any]]]
 class Client(Orderer):
     def answer(self, task: Task[Any, Any], questions: Iterable[Question]) -> Answers:
         task = self.prepare(task)
-        return self.run(task, (task.document(*each[:-1], **each.own) for each in questions))
+        return self.run(task, (task.document(**question) for question in questions))
 
 
 class Clients:
@@ -57,26 +48,22 @@ class Clients:
         self.fingerprint = self.hardware = ""
 
     def prepare(self, task: Task[Any, Any]) -> Task[Any, Any]:
-        # Several are asked, so that all the processes start together.
-        asked = [self._submit(_prepare, task) for _ in range(self._count)]
-        task, self.fingerprint, self.hardware = _result(asked[0])
+        with _noticing_death():
+            # Several are asked, so that all the processes start together.
+            asked = [self._pool.submit(_prepare, task) for _ in range(self._count)]
+            task, self.fingerprint, self.hardware = asked[0].result()
         return task
 
     def answer(self, task: Task[Any, Any], questions: Iterable[Question]) -> Answers:
         sent: deque[tuple[list[Question], Future[list[Any]]]] = deque()
-        for chunk in _chunks(questions):
-            bare = [(content, None, 0, *rest) for content, _, _, *rest in chunk]
-            sent.append((chunk, self._submit(_answer, task, self.fingerprint, bare)))
-            while len(sent) > 2 * self._count or (sent and sent[0][1].done()):
+        with _noticing_death():
+            for chunk in _chunks(questions):
+                bare = [question | {"tag": None, "tag_bytes": 0} for question in chunk]
+                sent.append((chunk, self._pool.submit(_answer, task, self.fingerprint, bare)))
+                while len(sent) > 2 * self._count or (sent and sent[0][1].done()):
+                    yield _tagged(*sent.popleft())
+            while sent:
                 yield _tagged(*sent.popleft())
-        while sent:
-            yield _tagged(*sent.popleft())
-
-    def _submit(self, *call: Any) -> Future[Any]:
-        try:
-            return self._pool.submit(*call)
-        except BrokenExecutor as error:
-            raise NaonError(_DIED) from error
 
     def close(self) -> None:
         for process in self._pool._processes.values():
@@ -88,21 +75,22 @@ def _chunks(questions: Iterable[Question]) -> Iterator[list[Question]]:
     chunk, size, limit = [], 0, _FIRST_CHUNK
     for question in questions:
         chunk.append(question)
-        if (size := size + max(question.size, _LEAST_BYTES)) >= limit:
+        if (size := size + max(question["tag_bytes"], _LEAST_BYTES)) >= limit:
             yield chunk
             chunk, size, limit = [], 0, min(2 * limit, _MAX_CHUNK)
     yield chunk
 
 
-def _result(future: Future[Any]) -> Any:
+@contextmanager
+def _noticing_death() -> Iterator[None]:
     try:
-        return future.result()
+        yield
     except BrokenExecutor as error:
-        raise NaonError(_DIED) from error
+        raise NaonError("a client died, perhaps for lack of memory; lower --clients") from error
 
 
 def _tagged(chunk: list[Question], results: Future[list[Any]]) -> list[tuple[Any, Any]]:
-    return list(zip((question.tag for question in chunk), _result(results), strict=True))
+    return list(zip((question["tag"] for question in chunk), results.result(), strict=True))
 
 
 # The rest runs in the clients' processes.
@@ -138,8 +126,7 @@ def _prepare(task: Task[Any, Any]) -> tuple[Task[Any, Any], str, str]:
 
 
 @naming_flags()
-def _answer(task: Task[Any, Any], fingerprint: str, questions: list[Any]) -> list[Any]:
+def _answer(task: Task[Any, Any], fingerprint: str, questions: list[Question]) -> list[Any]:
     if _client().fingerprint != fingerprint:
         raise NaonError("the model changed while the clients started; run the command again")
-    bursts = _client().answer(task, map(Question._make, questions))
-    return [result for burst in bursts for _, result in burst]
+    return [result for burst in _client().answer(task, questions) for _, result in burst]
