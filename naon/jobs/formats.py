@@ -3,17 +3,18 @@
 import re
 import shutil
 from collections import deque
+from collections.abc import Iterator
 from itertools import chain, repeat
 from typing import BinaryIO
 
 from naon.corpus import files
 from naon.corpus.compression import codec_for, decompressed
-from naon.corpus.records import BOM, EOS, MIB, DamagedFile, Record, encoded
-from naon.corpus.splicing import splice
+from naon.corpus.records import BOM, EOS, LENIENT, MIB, DamagedFile, Record, dumps, encoded
 from naon.jobs.annotating import Outcome
 from naon.jobs.job import Job
+from naon.text.splitting import LINE_END
 
-_LINE_END = re.compile(r"\r\n?|\n")
+_BETWEEN = re.compile(r"[\s,:]*")
 
 
 class Format:
@@ -33,8 +34,21 @@ class Format:
         return self._codec.compress(data) if self._codec else data
 
     def _line(self, outcome: Outcome) -> bytes:
-        line = splice(outcome.record, self._key, outcome.added, self._keep, outcome.outdated)
-        return line + b"\n"
+        """The result is spliced into the record's text, so all else keeps its spelling."""
+        record, value = outcome.record, dumps(outcome.added)
+        if self._keep is None and self._key not in record.fields:
+            members = [record.raw[1:-1]] if record.fields else []
+        else:
+            members, earlier = [], "{}"
+            for name, member, text in _members(record.raw.decode()):
+                if name == self._key:
+                    earlier = text
+                elif self._keep is None or name in self._keep:
+                    members.append(member)
+            gone = {*outcome.added, *outcome.outdated}
+            stay = [member for name, member, _ in _members(earlier) if name not in gone]
+            value = b"{%b}" % b",".join([*stay, value[1:-1]] if outcome.added else stay)
+        return b"{%b}\n" % b",".join([*members, b"%b:%b" % (dumps(self._key), value)])
 
     def join(self, parts: list[str], file: BinaryIO) -> None:
         """Write the whole output, from the files that hold its parts."""
@@ -52,6 +66,21 @@ class Format:
         except DamagedFile:
             return True
         return False
+
+
+def _members(text: str) -> Iterator[tuple[str, bytes, str]]:
+    """For each member of a valid object: its name, its whole text, and its value's text."""
+
+    def past_punctuation(at: int) -> int:
+        return _BETWEEN.match(text, at).end()  # type: ignore[union-attr]
+
+    start = past_punctuation(1)
+    while text[start] != "}":
+        name, end = LENIENT.raw_decode(text, start)
+        middle = past_punctuation(end)
+        _, end = LENIENT.raw_decode(text, middle)
+        yield name, text[start:end].encode(), text[middle:end]
+        start = past_punctuation(end)
 
 
 def as_text(outcome: Outcome) -> str:
@@ -88,8 +117,8 @@ def _gap_after(last: Record) -> str:
     """The line ends that a file's last record lacks, for another file's text to follow it."""
     if last.source is None:
         return ""
-    found = _LINE_END.search(last.source)
-    ends = _LINE_END.findall(last.source, len(last.source.rstrip()))
+    found = LINE_END.search(last.source)
+    ends = LINE_END.findall(last.source, len(last.source.rstrip()))
     return (found[0] if found else "\n") * ((1 if last.kind == "line" else 2) - len(ends))
 
 
@@ -97,6 +126,6 @@ def _in_place(new: str, old: list[str], source: str) -> str:
     """`source` with `new` in place of its lines or sentences, `old`, and with its line ends."""
     first, last = old[0] if old else "", old[-1] if old else ""
     start, end = source.find(first), source.rfind(last) + len(last)
-    ends = _LINE_END.findall(source, start) or ["\n"]
+    ends = LINE_END.findall(source, start) or ["\n"]
     own = chain(ends, repeat(ends[-1]))
     return source[:start] + re.sub("\n", lambda _: next(own), new) + source[end:]

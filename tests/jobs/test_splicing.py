@@ -5,7 +5,11 @@ from hypothesis import strategies as st
 
 from naon.corpus.json_records import read_json
 from naon.corpus.records import Origin
-from naon.corpus.splicing import splice
+from naon.engine import Engine
+from naon.jobs.annotating import Outcome
+from naon.jobs.formats import Format
+from naon.jobs.job import Job
+from naon.tasks.score import ScoreTask
 
 ODD_VALUES = ["1e400", "NaN", "-Infinity", "1.10", "1E2", "-0", "9" * 5000, '"\\ud800"', '"\\/"']
 STRINGS = st.builds(json.dumps, st.text(max_size=6), ensure_ascii=st.booleans())
@@ -21,7 +25,8 @@ VALUES = st.recursive(
 
 def spliced(text, added, keep=None):
     (record,) = read_json(text, iter([text.encode()]), Origin("in", 1 << 20))
-    return splice(record, "naon", added, keep).decode()
+    job = Job(ScoreTask(), [], Engine(), keep_fields=keep)
+    return Format("out.jsonl", job).encode([Outcome(record, added)]).decode()
 
 
 def spelled(text):
