@@ -93,11 +93,9 @@ def _least_bytes(array: Any) -> int:
         return _least_bytes(array.dictionary_decode())
     if hasattr(array, "values"):
         return _least_bytes(array.values)
-    return (
-        len(array) * _ITEM_BYTES
-        if pa.types.is_primitive(array.type)
-        else max(array.nbytes, len(array))
-    )
+    if pa.types.is_primitive(array.type):
+        return len(array) * _ITEM_BYTES
+    return max(array.nbytes, len(array))
 
 
 def _records(batch: Any, origin: Origin, before: int) -> Iterator[Record]:

@@ -49,7 +49,7 @@ class Parquet(Format):
         record = outcome.record
         if not _SURROGATE_ESCAPE.search(record.raw):
             return outcome
-        kept = {name: value for name, value in record.fields.items() if self._kept(name)}
+        kept = {name: value for name, value in record.fields.items() if self._keeps(name)}
         if (escape := _lone_surrogate([kept, _result(outcome, self._key)])) is None:
             return outcome
         error = f"{escape} is half a character, which Parquet can't hold; remove it, or write JSONL"
@@ -103,26 +103,22 @@ class Parquet(Format):
             if group:
                 out.write_table(pa.concat_tables(group))
 
-    def _kept(self, name: str) -> bool:
+    def _keeps(self, name: str) -> bool:
         return name != self._key and (self._keep is None or name in self._keep)
 
     def _table(self, outcomes: list[Outcome]) -> Any:
         """For outcomes from one Arrow batch, or from none."""
-        results = [_result(each, self._key) for each in outcomes]
-        types = dict(self._types)
+        results, types = [_result(each, self._key) for each in outcomes], self._types
         if outcomes and outcomes[0].record.row is None:
-            rows = [_fields(each, result) for each, result in zip(outcomes, results, strict=True)]
-            columns = self._columns(
-                [{k: v for k, v in r.items() if self._kept(k)} for r in rows], {}
-            )
-            table = pa.table(columns)
+            rows = map(_fields, outcomes, results)
+            kept = [{name: row[name] for name in filter(self._keeps, row)} for row in rows]
+            table = pa.table(self._columns(kept, {}))
         else:
             table = _rows(outcomes) if outcomes else self._no_rows()
-            if self._key in table.column_names and pa.types.is_struct(table[self._key].type):
+            names = table.column_names
+            if self._key in names and pa.types.is_struct(table[self._key].type):
                 types = {field.name: field.type for field in table[self._key].type} | types
-            table = table.select(
-                [i for i, name in enumerate(table.column_names) if self._kept(name)]
-            )
+            table = table.select([i for i, name in enumerate(names) if self._keeps(name)])
         added = self._columns(results, types)
         column = pa.StructArray.from_arrays(list(added.values()), list(added))
         if not table.num_columns:
@@ -151,11 +147,9 @@ class Parquet(Format):
     def _unify(self, schemas: list[Any]) -> Any:
         with self._fitting("the records"):
             schema = unify(schemas)
-        fields = []
-        for field in sorted(schema, key=lambda field: field.name == self._key):
-            everywhere = all(field.name in each.names for each in schemas)
-            fields.append(field if everywhere else field.with_nullable(True))
-        return pa.schema(fields, schema.metadata)
+        shared = set.intersection(*(set(each.names) for each in schemas))
+        fields = [field if field.name in shared else field.with_nullable(True) for field in schema]
+        return pa.schema(sorted(fields, key=lambda field: field.name == self._key), schema.metadata)
 
     def _conform(self, table: Any, schema: Any) -> Any:
         columns = []
