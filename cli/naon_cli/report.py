@@ -1,14 +1,15 @@
 """`naon score --report`: one HTML page that loads nothing and runs nothing."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from importlib import resources
 from typing import Any
 
 import jinja2
 
+from naon.jobs.annotating import Outcome
 from naon.jobs.job import Job
-from naon.jobs.tally import Meter
-from naon.results import Score
+from naon.jobs.tally import SAMPLES_A_BAND, Meter
 from naon.scoring.verdict import REASONS
 from naon.tasks.score import BANDS, ScoreTask, band_of
 from naon.text.tokenizing import normalise
@@ -24,15 +25,22 @@ class ScoreReport:
     def task(self, task: ScoreTask) -> ScoreTask:
         return replace(task, transitions=True)
 
-    def band(self, result: Score) -> int:
-        return band_of(result.score)
-
-    def sample(self, name: str, given: list[str], result: Score) -> dict[str, Any]:
+    def sample(self, outcome: Outcome, task: ScoreTask, kept: list[Any]) -> dict[str, Any] | None:
         """The sentences around the weakest, each with the probability of the way to it."""
+        record, result, band = outcome.record, outcome.result, band_of(outcome.result.score)
+        place = f"{record.file.rpartition('/')[2]}:{record.line}:".encode(errors="replace")
+        key = hashlib.blake2b(place + record.raw[:200], digest_size=8).hexdigest()
+        if sum(one["band"] == band and one["key"] <= key for one in kept) >= SAMPLES_A_BAND:
+            return None
+        name, given = f"{record.file}:{record.line}", outcome.given(task)
+        if isinstance(own := record.fields.get("id"), str | int):
+            name += f", id {own}"
         last_start = len(given) - _SHOWN_SENTENCES
         start = max(0, min((result.weakest or 0) - _SHOWN_SENTENCES // 2, last_start))
         shown = slice(start, start + _SHOWN_SENTENCES)
         return {
+            "band": band,
+            "key": key,
             "name": _clipped(name),
             "score": result.score,
             "reason": result.reason,

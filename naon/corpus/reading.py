@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import BinaryIO
 
@@ -107,27 +107,22 @@ def _read_copy(chunks: Chunks, origin: Origin) -> Iterator[Record]:
 def require_field(
     records: Iterable[Record],
     field: str | None,
-    excused: Callable[[Record], bool] = lambda _: False,
-    also: Mapping[str, str] = {},
+    excused: Callable[[Record], object] = lambda _: False,
+    flag: str = "",
 ) -> Iterator[Record]:
-    """The same records, once one of the first has shown a document. It reads those at once.
+    """The same records, once one of the first has shown the field. It reads those at once.
 
-    `also` has other fields that every record needs, each under the flag that names it.
+    The field is the document's, unless `flag` is the option that names it.
     """
     rest, first, size = iter(records), [], 0
-    unseen = {"": field, **also}
     for record in rest:
         first.append(record)
+        if (descend(record.fields, str(field)) if flag else record.key) is not None:
+            return chain(first, rest)
         size += record.size
-        unseen = {
-            flag: path
-            for flag, path in unseen.items()
-            if (descend(record.fields, str(path)) if flag else record.key) is None
-        }
-        if not unseen or len(first) == _FIRST_RECORDS or size > MAX_RECORD_MIB * MIB:
+        if len(first) == _FIRST_RECORDS or size > MAX_RECORD_MIB * MIB:
             break
-    if unseen and (lacking := [r for r in first if r.unparsed is None and not excused(r)]):
-        flag, path = next(iter(unseen.items()))
-        problem = no_such_field(path, [record.fields for record in lacking], flag)
+    if lacking := [record for record in first if record.unparsed is None and not excused(record)]:
+        problem = no_such_field(field, [record.fields for record in lacking], flag)
         raise NaonError(f"{lacking[0].file}:{lacking[0].line}: {problem}")
     return chain(first, rest)

@@ -59,10 +59,8 @@ class Report(Protocol):
     def task(self, task: Any) -> "Task[Any, Any]":
         """The task, with results as detailed as the page needs."""
 
-    def band(self, result: Any) -> int: ...
-
-    def sample(self, name: str, given: list[str], result: Any) -> dict[str, Any]:
-        """JSON, since a checkpoint holds it."""
+    def sample(self, outcome: Any, task: Any, kept: list[Any]) -> dict[str, Any] | None:
+        """The document as one of a `Tally`'s samples, if it belongs among those `kept`."""
 
     def page(self, job: "Job", meter: "Meter", fingerprint: str) -> str: ...
 

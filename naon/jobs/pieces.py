@@ -1,6 +1,5 @@
 """Doing one piece of work: read, annotate, write, and leave checkpoints on the way."""
 
-import hashlib
 import time
 import zlib
 from collections.abc import Iterator, Sequence
@@ -18,12 +17,12 @@ from naon.errors import NaonError
 from naon.jobs.annotating import Outcome, annotate, held_bytes
 from naon.jobs.clients import Client, Clients
 from naon.jobs.formats import Format
-from naon.jobs.job import Job, Report
+from naon.jobs.job import Job
 from naon.jobs.planning import Piece, is_parquet
 from naon.jobs.resuming import cannot_resume
 from naon.jobs.sinks import START, GrowingFile, Parts, Show, Sink, set_aside
 from naon.jobs.state import Checkpoint, State, load_state, locked
-from naon.jobs.tally import SAMPLES_A_BAND, Meter, Tally
+from naon.jobs.tally import Meter, Tally
 
 MAX_PENDING_BYTES = 8 * MIB
 # A part is a file or a request of its own, so it is left to fill for this long.
@@ -68,7 +67,7 @@ def open_sinks(piece: Piece, job: Job, show: Show | None = None) -> list[Sink]:
     return sinks
 
 
-def last_checkpoint(state: State, sinks: list[Sink]) -> Checkpoint:
+def _last_checkpoint(state: State, sinks: list[Sink]) -> Checkpoint:
     """The newest that the outputs still bear out. Later ones leave `state`."""
     start = Checkpoint([START] * len(sinks))
     newest = state.checkpoints[-1] if state.checkpoints else start
@@ -91,14 +90,14 @@ def run_piece(
     state: State,
     sinks: list[Sink],
     reader: Reader,
-) -> Tally:
+) -> None:
     """Carry on from `state`."""
     first, shares = piece.records
     records: Iterator[Record] = islice(reader.records, first, None, shares)
     if not any(map(is_parquet, piece.targets)):
         records = (each._replace(row=None) if each.row else each for each in records)
     was_done = any(checkpoint.done for checkpoint in state.checkpoints)
-    start = last_checkpoint(state, sinks)
+    start = _last_checkpoint(state, sinks)
     if was_done and not start.done:
         meter.warn(f"{' or '.join(piece.targets)} was cut short or removed, and is written again")
     writer = _Writer(job, piece, state, sinks, start, meter)
@@ -112,15 +111,7 @@ def run_piece(
         state.save()
         for sink, place in zip(sinks, start.places, strict=True):
             sink.rewind(place, discard)
-        try:
-            for burst in annotate(records, job, client, shares):
-                for outcome in burst:
-                    writer.add(outcome)
-                writer.pause()
-        except NaonError:
-            with suppress(NaonError):
-                writer.commit()
-            raise
+        writer.write(annotate(records, job, client, shares))
         writer.tally.damaged = reader.damaged
         writer.commit(done=True)
     places = [sink.finish(at, discard) for sink, at in zip(sinks, writer.places, strict=True)]
@@ -128,15 +119,15 @@ def run_piece(
         state.save(replace(state.checkpoints.pop(), places=places))
     if piece.spool:
         files.remove_folder(piece.spool)
-    return writer.tally
+    meter.settle(writer.tally)
 
 
-def run_in_folder(piece: Piece, job: Job, client: Client | Clients, meter: Meter) -> Tally:
+def run_in_folder(piece: Piece, job: Job, client: Client | Clients, meter: Meter) -> None:
     """For a piece whose folder's own state has vouched for the inputs, options and model."""
     # A worker that Ray has given up for dead may take a moment to go.
     with locked(piece.state, str(piece.output), wait=True):
         state, sinks = load_state(piece.state) or State(piece.state), open_sinks(piece, job)
-        return run_piece(piece, job, client, meter, state, sinks, Reader(piece.sources, job, meter))
+        run_piece(piece, job, client, meter, state, sinks, Reader(piece.sources, job, meter))
 
 
 class _Writer:
@@ -148,11 +139,10 @@ class _Writer:
         self._job, self._piece, self._state, self._meter = job, piece, state, meter
         self._sinks, self.places = sinks, at.places
         self.tally = meter.current = at.tally + Tally()
-        self._pending: list[list[Outcome]] = [[] for _ in sinks]
+        self._pending: dict[Sink, list[Outcome]] = {sink: [] for sink in sinks}
         self._pending_bytes = self._checksum = 0
         self._last: Record | None = None
-        self._committed = time.monotonic()
-        self._failure: Exception | None = None
+        self._committed, self._committing = time.monotonic(), False
 
     def pass_finished(self, records: Iterator[Record], start: Checkpoint) -> None:
         """A pipe has no stamp, so this is what shows that it brings the same records again."""
@@ -165,28 +155,45 @@ class _Writer:
         data = record.unparsed.encode() if record.unparsed else record.raw
         self._last, self._checksum = record, zlib.crc32(data, self._checksum)
 
-    def add(self, outcome: Outcome) -> None:
+    def write(self, bursts: Iterator[list[Outcome]]) -> None:
+        """A failure keeps what came before it, unless it is the commit that failed."""
+        wait = PART_SECONDS if isinstance(self._sinks[0], Parts) else 0
+        try:
+            for burst in bursts:
+                for outcome in burst:
+                    self._add(outcome)
+                self._meter.check_pace()
+                if time.monotonic() - self._committed >= wait:
+                    self.commit()
+        except NaonError:
+            if not self._committing:
+                with suppress(NaonError):
+                    self.commit()
+            raise
+
+    def _add(self, outcome: Outcome) -> None:
         job, counts, record, last = self._job, self.tally.counts, outcome.record, self._last
-        # The index of its sink. A document that is dropped with no rejects has none.
-        bound = int(outcome.error is None and job.task.drops(outcome.result) is not None)
-        if outcome.error is None and bound < len(self._sinks):
-            outcome = self._sinks[bound].format.storable(outcome)
+        output, rejects, *_ = *self._sinks, None
+        dropped = outcome.error is None and job.task.drops(outcome.result) is not None
+        sink = rejects if dropped else output
+        if sink and outcome.error is None:
+            outcome = sink.format.storable(outcome)
         if outcome.error is None:
             self._count(outcome)
-            counts["dropped"] += bound
+            counts["dropped"] += dropped
         else:
             message = f"{record.file}:{record.line}: {outcome.error}"
             if job.on_error == "stop":
                 raise NaonError(message)
             counts["errors"] += 1
             self.tally.first_error = self.tally.first_error or message
-            bound = len(self._sinks) if job.on_error == "skip" else 0
+            sink = None if job.on_error == "skip" else output
         if last and (record.file != last.file or record.line <= last.line):
             outcome.follows = last
         counts["documents"] += 1
         self._passed(record)
-        if bound < len(self._sinks):
-            self._pending[bound].append(outcome)
+        if sink:
+            self._pending[sink].append(outcome)
         # A dropped record counts too, since a kept one may hold its Arrow batch.
         self._pending_bytes += held_bytes(record, self._piece.records.step)
         if self._pending_bytes >= MAX_PENDING_BYTES:
@@ -204,36 +211,16 @@ class _Writer:
             )
         if job.hint and (hint := job.hint(outcome.record, outcome.result, not counts["documents"])):
             self._meter.warn(hint)
-        if job.report:
-            self._sample(outcome, job.report)
-
-    def _sample(self, outcome: Outcome, report: Report) -> None:
-        record, band, kept = outcome.record, report.band(outcome.result), self.tally.samples
-        place = f"{record.file.rpartition('/')[2]}:{record.line}:".encode(errors="replace")
-        key = hashlib.blake2b(place + record.raw[:200], digest_size=8).hexdigest()
-        if sum(one["band"] == band and one["key"] <= key for one in kept) < SAMPLES_A_BAND:
-            name = f"{record.file}:{record.line}"
-            if isinstance(own := record.fields.get("id"), str | int):
-                name += f", id {own}"
-            sample = report.sample(name, outcome.given(self._job.task), outcome.result)
-            new = Tally(samples=[{"band": band, "key": key} | sample])
-            self.tally.samples = (self.tally + new).samples
-
-    def pause(self) -> None:
-        self._meter.check_pace()
-        in_parts = isinstance(self._sinks[0], Parts)
-        if not in_parts or time.monotonic() - self._committed >= PART_SECONDS:
-            self.commit()
+        if job.report and (sample := job.report.sample(outcome, job.task, self.tally.samples)):
+            self.tally.samples = (self.tally + Tally(samples=[sample])).samples
 
     def commit(self, done: bool = False) -> None:
-        if self._failure:
-            raise self._failure
-        try:
-            writes = zip(self._sinks, self._pending, self.places, strict=True)
-            self.places = [sink.append(outcomes, place) for sink, outcomes, place in writes]
-            self._state.save(Checkpoint(self.places, self.tally + Tally(), self._checksum, done))
-        except Exception as failure:
-            self._failure = failure
-            raise
-        self._pending, self._pending_bytes = [[] for _ in self._sinks], 0
-        self._committed = time.monotonic()
+        self._committing = True
+        self.places = [
+            # An empty file isn't valid gzip, so the first append is made in any case.
+            sink.append(outcomes, place) if outcomes or place == START else place
+            for (sink, outcomes), place in zip(self._pending.items(), self.places, strict=True)
+        ]
+        self._state.save(Checkpoint(self.places, self.tally + Tally(), self._checksum, done))
+        self._pending, self._pending_bytes = {sink: [] for sink in self._sinks}, 0
+        self._committed, self._committing = time.monotonic(), False

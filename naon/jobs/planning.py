@@ -24,7 +24,7 @@ class Piece:
     output: str | None
     """None for standard output."""
     rejects: str | None
-    state: str | None
+    state: str | None = None
     atomic: bool = False
     """Whether even local JSONL must appear whole."""
 
@@ -50,14 +50,12 @@ class JobPlan:
     """With one output file, that piece's own."""
     folder: str | None = None
     """With `-o DIR/`, where the pieces keep their state."""
+    rejects: str | None = None
+    """The one file for them, if there is one. Unlike a folder or a stream, it can't be shared."""
 
 
 def is_parquet(path: str) -> bool:
     return FORMATS.get(format_suffix(path)) == "parquet"
-
-
-def is_text(path: str) -> bool:
-    return FORMATS.get(suffix := format_suffix(path)) == "text" or suffix in MARKDOWN
 
 
 def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
@@ -72,13 +70,16 @@ def make_plan(job: Job, warn: Callable[[str], None]) -> JobPlan:
         job.inputs, warn, ours, job.reading.format == "markdown", job.reading.pdf
     )
     sources, records = _shard(everything, job.shard)
+    whole = Piece(sources, records, output, rejects)
     if output and mirrored:
         folder = posixpath.join(output, ".naon", str(job.shard))
-        pieces = _mirrored(job, Piece(sources, records, output, rejects, folder))
+        pieces = _mirrored(job, whole, folder)
         plan = JobPlan(everything, sources, pieces, f"{folder}.resume", folder)
     else:
-        piece = _single(job, Piece(sources, records, output, rejects, None))
-        plan = JobPlan(everything, sources, [piece], piece.state)
+        _check_single(job, whole)
+        state = f"{output}.resume" if output in whole.targets else None
+        own = rejects if rejects in whole.targets else None
+        plan = JobPlan(everything, sources, [replace(whole, state=state)], state, rejects=own)
     report = files.local(job.report.path) if job.report else None
     _check_clashes(everything, plan.pieces, report)
     if report:
@@ -104,7 +105,7 @@ def _shard(sources: list[Source], shard: Shard) -> tuple[list[Source], Shard]:
     return ordered[shard.first :: shard.step], Shard()
 
 
-def _single(job: Job, piece: Piece) -> Piece:
+def _check_single(job: Job, piece: Piece) -> None:
     if job.ray:
         raise UsageError("--ray writes parts to a folder; give -o DIR/")
     if piece.rejects == "-" or (piece.rejects and _names_folder(piece.rejects)):
@@ -115,14 +116,11 @@ def _single(job: Job, piece: Piece) -> Piece:
             raise UsageError(f"--to text can't write {path}; name it .txt or .md")
         if kind in ("csv", "tsv") or (kind == "parquet" and codec_for(path)):
             raise UsageError(f"can't write {path}; name it .jsonl, .jsonl.gz or .parquet")
-    if piece.output in piece.targets:
-        return replace(piece, state=f"{piece.output}.resume")
-    if job.resume:
+    if job.resume and piece.output not in piece.targets:
         raise UsageError("--resume needs -o with a file or a folder")
-    return piece
 
 
-def _mirrored(job: Job, whole: Piece) -> list[Piece]:
+def _mirrored(job: Job, whole: Piece, states: str) -> list[Piece]:
     """`whole` has folders in place of its files."""
     sources, output, rejects = whole.sources, whole.output, whole.rejects
     first, step = whole.records
@@ -140,7 +138,7 @@ def _mirrored(job: Job, whole: Piece) -> list[Piece]:
             share = Shard((first + number) % step + part * step, count * step)
             name = _mirror(source.name, share, job)
             kept, low = (top and posixpath.join(top, name) for top in (output, rejects))
-            state = f"{whole.state}/{len(pieces):08}.resume"
+            state = f"{states}/{len(pieces):08}.resume"
             pieces.append(Piece([source], share, kept, low, state, atomic=True))
     return pieces
 

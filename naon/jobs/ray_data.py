@@ -41,7 +41,7 @@ class PieceWorker:
         meter = Meter()
         # A failure goes back as a value, which keeps its one line free of Ray's traceback.
         try:
-            meter.settle(run_in_folder(pickle.loads(row["piece"]), self._job, self._client, meter))
+            run_in_folder(pickle.loads(row["piece"]), self._job, self._client, meter)
         except NaonError as error:
             return {"result": pickle.dumps(NaonError(str(error)))}
         meter.hardware.add(self._client.hardware)

@@ -8,49 +8,45 @@ from dataclasses import replace
 from itertools import chain
 
 from naon.corpus import files
+from naon.corpus.compression import format_suffix
+from naon.corpus.sources import MARKDOWN
 from naon.engine import Engine
 from naon.errors import NaonError
 from naon.jobs.job import Job
-from naon.jobs.planning import JobPlan, Piece, is_text
-from naon.jobs.state import FIRST_RESULT_KEYS, JobIdentity, State, load_state
+from naon.jobs.planning import JobPlan, Piece
+from naon.jobs.state import FIRST_RESULT_KEYS, State, load_state
 
 
 def completed(job: Job, plan: JobPlan, inputs: list[list[str]]) -> Job:
     """The job with what the user left open: as it began, if it is resumed."""
     if (begun := _state_to_resume(job, plan)) is None:
-        as_text = job.task.rewrites and not plan.folder and is_text(job.output or "")
+        for_text = format_suffix(job.output or "") in (".txt", *MARKDOWN)
+        as_text = job.task.rewrites and not plan.folder and for_text
         return replace(job, to=job.to or ("text" if as_text else "json"))
-    settings = begun.header.settings
-    began = {flag.removeprefix("--").replace("-", "_"): value for flag, value in settings.items()}
+    began = {flag.lstrip("-").replace("-", "_"): value for flag, value in begun.settings.items()}
     job = replace(
         job,
         task=job.task.resumed(began),
         to=job.to or began.get("to"),
-        begun_with_keys=begun.header.result_keys or FIRST_RESULT_KEYS,
+        begun_with_keys=begun.result_keys or FIRST_RESULT_KEYS,
     )
-    _check_unchanged(job, begun.header, JobIdentity(job.settings, inputs))
+    _check_unchanged(job, begun, inputs)
     return job
 
 
-def _check_unchanged(job: Job, old: JobIdentity, new: JobIdentity) -> None:
+def _check_unchanged(job: Job, old: State, inputs: list[list[str]]) -> None:
     """An option that `old` lacks had its default."""
     defaults = Job(type(job.task)().resumed({}), [], Engine()).settings
-    for name, value in new.settings.items():
+    for name, value in job.settings.items():
         before = old.settings.get(name, defaults.get(name))
         # A run that stops at its first error has written nothing that the other choices wouldn't.
         if before != value and (name, before) != ("--on-error", "stop"):
             raise cannot_resume(job, f"{name} has changed from {_spell(before)} to {_spell(value)}")
-    if [name for name, _ in old.inputs] != [name for name, _ in new.inputs]:
+    if [name for name, _ in old.inputs] != [name for name, _ in inputs]:
         raise cannot_resume(job, "the list of input files has changed")
-    for (name, before), (_, stamp) in zip(old.inputs, new.inputs, strict=True):
+    for (name, before), (_, stamp) in zip(old.inputs, inputs, strict=True):
         if before != stamp:
             raise cannot_resume(job, f"the input has changed ({name})")
-    if new.model not in ("", old.model) and not job.allow_new_model:
-        raise NaonError(
-            f"can't resume {job.output}: the model has changed from {old.model[:12]} to "
-            f"{new.model[:12]}, as it may with an upgrade; add --allow-new-model to finish with "
-            "the new one, or start again with --overwrite"
-        )
 
 
 def cannot_resume(job: Job, reason: str) -> NaonError:
@@ -89,7 +85,7 @@ def _earlier_outputs(job: Job, plan: JobPlan) -> list[str]:
     """What the last run wrote in the folder for these inputs. With Ray the names differ."""
     with suppress(NaonError):
         if plan.folder and (state := load_state(plan.state)):
-            names = (state.header.outputs.get(source.name, []) for source in plan.sources)
+            names = (state.outputs.get(source.name, []) for source in plan.sources)
             folders = list(filter(None, (job.output, job.rejects)))
             return [posixpath.join(top, name) for name in chain(*names) for top in folders]
     return []
@@ -113,23 +109,30 @@ def _claim_rejects(rejects: str, shard: int, piece: Piece) -> None:
         file.write(json.dumps([shard, spool]).encode())
 
 
-def settle_state(job: Job, plan: JobPlan, header: JobIdentity, rejects: str | None) -> State:
-    """Under the lock, and with the model known."""
-    if state := _state_to_resume(job, plan):
-        _check_unchanged(job, state.header, header)
+def settle_state(job: Job, plan: JobPlan, inputs: list[list[str]], model: str) -> State:
+    """Under the lock, and with the model's fingerprint known."""
+    state = State(plan.state, job.settings, inputs, model, result_keys=list(job.result_types))
+    if begun := _state_to_resume(job, plan):
+        _check_unchanged(job, begun, inputs)
+        if model != begun.model and not job.allow_new_model:
+            raise NaonError(
+                f"can't resume {job.output}: the model has changed from {begun.model[:12]} to "
+                f"{model[:12]}, as it may with an upgrade; add --allow-new-model to finish with "
+                "the new one, or start again with --overwrite"
+            )
+        state.checkpoints = begun.checkpoints
     elif plan.folder:
         stale = _earlier_outputs(job, plan)
         # In this order, a crash between the steps leaves nothing that could be resumed wrongly.
         files.remove_folder(plan.folder)
         for path in stale:
             files.remove(path)
-    elif rejects and job.shard.step > 1:
-        _claim_rejects(rejects, job.shard.first, plan.pieces[0])
-    state = State(plan.state, header, state.checkpoints if state else [])
+    elif plan.rejects and job.shard.step > 1:
+        _claim_rejects(plan.rejects, job.shard.first, plan.pieces[0])
     if plan.folder:
         top = files.local(str(job.output)).rstrip("/")
         for piece in plan.pieces:
             name = str(piece.output).removeprefix(top).lstrip("/")
-            header.outputs.setdefault(piece.sources[0].name, []).append(name)
+            state.outputs.setdefault(piece.sources[0].name, []).append(name)
         state.save()
     return state

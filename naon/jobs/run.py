@@ -3,6 +3,7 @@
 import time
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from naon.corpus import files
@@ -17,7 +18,7 @@ from naon.jobs.ray_cluster import import_ray
 from naon.jobs.ray_data import run_on_ray
 from naon.jobs.resuming import completed, settle_state
 from naon.jobs.sinks import Show, set_aside
-from naon.jobs.state import JobIdentity, locked, stamp_inputs
+from naon.jobs.state import locked, stamp_inputs
 from naon.jobs.tally import Meter, Tally
 
 _TRY_FAST = "the default model is slow on a CPU; --model fast is far quicker, and less accurate"
@@ -42,26 +43,23 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
         # A folder that can't be made must stop the job now, and not at its end.
         files.make_parent(job.report.path)
 
-    # In a folder each shard has names of its own, and a stream can be shared.
-    rejects = first.rejects if first.rejects in first.targets and not plan.folder else None
     with (
         locked(plan.state, str(job.output)),
-        locked(rejects and f"{rejects}.resume", str(rejects)),
+        locked(plan.rejects and f"{plan.rejects}.resume", str(plan.rejects)),
         closing(_open(job)) as client,
     ):
         job = replace(job, task=client.prepare(job.task))
         fingerprint = client.fingerprint
-        header = JobIdentity(job.settings, inputs, fingerprint, result_keys=list(job.result_types))
-        state = settle_state(job, plan, header, rejects)
+        state = settle_state(job, plan, inputs, fingerprint)
         meter.started = time.monotonic()
         meter.hardware = set() if job.ray else {client.hardware}
         if job.ray:
             run_on_ray(job, plan, fingerprint, meter)
         elif plan.folder:
             for piece in plan.pieces:
-                meter.settle(run_in_folder(piece, job, client, meter))
+                run_in_folder(piece, job, client, meter)
         else:
-            meter.settle(run_piece(first, job, client, meter, state, sinks, reader))
+            run_piece(first, job, client, meter, state, sinks, reader)
     if job.report:
         _write_report(job.report.path, job.report.page(job, meter, fingerprint), job, meter)
     _look_back(job, plan, meter)
@@ -85,12 +83,11 @@ def _begin_reading(job: Job, plan: JobPlan, meter: Meter) -> Reader:
     # A folder's pieces are read anew, so this look isn't progress.
     watch = Meter(unseen=meter.unseen) if plan.folder else meter
     reader = Reader(plan.pieces[0].sources, job, watch)
-    records = require_field(
-        reader.records,
-        job.reading.field,
-        excused=lambda record: earlier_error(record, job.output_field) is not None,
-        also={own.flag: own.path for own in job.own_fields if own.path and own.required},
-    )
+    excused = partial(earlier_error, output_field=job.output_field)
+    records = require_field(reader.records, job.reading.field, excused)
+    for own in job.own_fields:
+        if own.path and own.required:
+            records = require_field(records, own.path, excused, own.flag)
     if (first := next(records, None)) is None:
         if reader.damaged and len(plan.sources) == 1:
             raise NaonError(reader.damaged[0])

@@ -96,9 +96,6 @@ class GrowingFile(Sink):
             file.truncate(place[0])
 
     def append(self, outcomes: list[Outcome], place: Place) -> Place:
-        # An empty file isn't valid gzip, so the first append writes a member in any case.
-        if not outcomes and place != START:
-            return place
         data = self.format.encode(outcomes)
         with files.explained(self.path), open(self.path, "r+b", buffering=0) as file:
             file.seek(place[0])
@@ -139,8 +136,6 @@ class Parts(Sink):
         files.remove(self.path)
 
     def append(self, outcomes: list[Outcome], place: Place) -> Place:
-        if not outcomes and place != START:
-            return place
         data = self.format.encode(outcomes)
         with files.committing(f"{self._prefix}{place[0]:08}") as file:
             file.write(data)

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import filelock
@@ -41,8 +41,12 @@ class Checkpoint:
     done: bool = False
 
 
-@dataclass(frozen=True)
-class JobIdentity:
+@dataclass
+class State:
+    """The fields between the first and the last are the header. A piece in a folder has none."""
+
+    path: str | None
+    """None where the output can't be resumed."""
     settings: dict[str, Any] = field(default_factory=dict)
     inputs: list[list[str]] = field(default_factory=list)
     """The name and stamp of each."""
@@ -51,30 +55,22 @@ class JobIdentity:
     """In a folder, the files that each input gives."""
     result_keys: list[str] = field(default_factory=list)
     """Empty in a state from before they were listed."""
-
-
-@dataclass
-class State:
-    path: str | None
-    """None where the output can't be resumed."""
-    header: JobIdentity = field(default_factory=JobIdentity)
     checkpoints: list[Checkpoint] = field(default_factory=list)
 
     def save(self, checkpoint: Checkpoint | None = None) -> None:
         """Older checkpoints are thinned, not dropped: they serve an output that lost its tail."""
-        kept = self.checkpoints
-        if checkpoint:
-            # Samples are large, and a report can do without those of a lost tail's checkpoint.
-            kept = [replace(old, tally=replace(old.tally, samples=[])) for old in kept[-1:]]
-            kept = [*self.checkpoints[:-1], *kept, checkpoint]
-        if len(kept) > 2 * _RECENT_CHECKPOINTS:
-            kept = kept[:-_RECENT_CHECKPOINTS:2] + kept[-_RECENT_CHECKPOINTS:]
+        self.checkpoints += [checkpoint] if checkpoint else []
+        if len(self.checkpoints) > 2 * _RECENT_CHECKPOINTS:
+            del self.checkpoints[1:-_RECENT_CHECKPOINTS:2]
+        # Samples are large, and a report can do without those of a lost tail's checkpoint.
+        for old in self.checkpoints[:-1]:
+            old.tally.samples = []
         if self.path:
-            lines = [{"version": FORMAT_VERSION} | vars(self.header)]
-            lines += [vars(each) | {"tally": each.tally.to_dict()} for each in kept]
+            header = {"version": FORMAT_VERSION} | vars(self)
+            del header["path"], header["checkpoints"]
+            rest = [vars(each) | {"tally": each.tally.to_dict()} for each in self.checkpoints]
             with files.committing(self.path) as file:
-                jsonlines.Writer(file, dumps=json.dumps).write_all(lines)
-        self.checkpoints = kept
+                jsonlines.Writer(file, dumps=json.dumps).write_all([header, *rest])
 
 
 def load_state(path: str | None) -> State | None:
@@ -88,7 +84,7 @@ def load_state(path: str | None) -> State | None:
                 f"{path} has format version {version}, and this release reads {FORMAT_VERSION}; "
                 f"resume with the release that wrote it, or {_START_AGAIN}"
             )
-        return State(path, JobIdentity(**header), [_checkpoint(**line) for line in rest])
+        return State(path, **header, checkpoints=[_checkpoint(**line) for line in rest])
     except (ValueError, TypeError, KeyError) as error:
         raise NaonError(f"{path} is damaged, so the run can't resume; {_START_AGAIN}") from error
 

@@ -334,5 +334,5 @@ def test_a_bad_record_stops_training_and_is_named(tmp_path, line):
 def test_another_needed_field_that_the_first_records_lack_stops_the_run_at_once(read):
     records = iter(read(b'{"text": "Ann ran.", "new": "Bob sat."}\n' * 150))
     with pytest.raises(NaonError, match=r':1: no "insert" field \(found: text, new\); use --flag'):
-        require_field(records, None, also={"--flag": "insert"})
-    assert len(list(require_field(records, None, also={"--flag": "new"}))) == 50
+        require_field(records, "insert", flag="--flag")
+    assert len(list(require_field(records, "new", flag="--flag"))) == 50
