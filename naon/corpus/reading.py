@@ -1,5 +1,6 @@
 """Any input file → its records."""
 
+import logging
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -28,16 +29,20 @@ _NOT_TEXT = {
 }
 _SNIFFED_BYTES = 512
 _REQUEST_BYTES = 16 * MIB
+_LOG = logging.getLogger("naon")
 
 
 def read_records(
-    source: Source, reading: Reading, advance: Callable[[float], None] = lambda _: None
+    source: Source,
+    reading: Reading,
+    advance: Callable[[float], None] = lambda _: None,
+    warn: Callable[[str], None] = _LOG.warning,
 ) -> Iterator[Record]:
     """Each has a document or an error. `advance` hears how many of the file's bytes were read.
 
     Raises `DamagedFile` after the last record that can be read.
     """
-    origin = Origin(source.path, int(reading.max_record_mib * MIB), reading.field)
+    origin = Origin(source.path, int(reading.max_record_mib * MIB), reading.field, warn)
     # Parquet is read here and there, so what is fetched ahead is wasted.
     with files.open_bytes(source.path, read_ahead=CHUNK) as file, files.explained(source.path):
         head, chunks = peek(_chunks(file, files.is_remote(source.path), advance), 5)

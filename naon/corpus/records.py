@@ -1,8 +1,8 @@
 """A record, as every reader gives it, and how its bytes become text and JSON."""
 
 import json
-import logging
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -61,7 +61,9 @@ class Origin:
     file: str
     limit: int
     """The most bytes that a record may have."""
-    field: str | None = None
+    field: str | None
+    tell: Callable[[str], None]
+    """Hears each warning."""
 
     @property
     def name(self) -> str:
@@ -94,7 +96,7 @@ class Origin:
         return None
 
     def warn(self, message: str) -> None:
-        logging.getLogger("naon").warning("%s: %s", self.file, message)
+        self.tell(f"{self.file}: {message}")
 
 
 def decoded(data: bytes) -> str:

@@ -39,7 +39,7 @@ class Reader:
     def _read(self, sources: Sequence[Source], job: Job, meter: Meter) -> Iterator[Record]:
         for source in sources:
             try:
-                for record in read_records(source, job.reading, meter.advance):
+                for record in read_records(source, job.reading, meter.advance, meter.warn):
                     for path, flag in tuple(meter.unseen.items()):
                         kept = flag == "--keep-fields"
                         if path in record.fields if kept else descend(record.fields, path):

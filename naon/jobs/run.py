@@ -35,6 +35,9 @@ def run_job(job: Job, meter: Meter | None = None, show: Show | None = None) -> T
     job = completed(job, plan, inputs)
     first = plan.pieces[0]
     sinks, reader = open_sinks(first, job, show), _begin_reading(job, plan, meter)
+    if plan.folder:
+        # Its pieces are read anew, so that look wasn't progress.
+        meter.read = 0
     sizes = [source.size for piece in plan.pieces for source in piece.sources]
     meter.size = None if None in sizes else sum(filter(None, sizes))
     if job.engine.server is None and job.engine.model in (None, "default"):
@@ -80,9 +83,7 @@ def _begin_reading(job: Job, plan: JobPlan, meter: Meter) -> Reader:
     """The first piece's records, after a look at the first of them."""
     meter.unseen = dict.fromkeys(set(job.keep_fields or ()) - {job.output_field}, "--keep-fields")
     meter.unseen |= {own.path: own.flag for own in job.own_fields if own.path and not own.required}
-    # A folder's pieces are read anew, so this look isn't progress.
-    watch = Meter(unseen=meter.unseen) if plan.folder else meter
-    reader = Reader(plan.pieces[0].sources, job, watch)
+    reader = Reader(plan.pieces[0].sources, job, meter)
     excused = partial(earlier_error, output_field=job.output_field)
     records = require_field(reader.records, job.reading.field, excused)
     for own in job.own_fields:
@@ -111,7 +112,7 @@ def _look_back(job: Job, plan: JobPlan, meter: Meter) -> None:
     # Ray's actors read the records, and a resumed job passes over finished files.
     read = set() if job.ray or meter.resumed else set(plan.sources)
     rest = [each for each in plan.everything if each.size is not None and each not in read]
-    for _ in Reader(rest if meter.unseen else [], job, Meter(unseen=meter.unseen)).records:
+    for _ in Reader(rest if meter.unseen else [], job, meter).records:
         if not meter.unseen:
             break
 

@@ -63,7 +63,7 @@ class Meter:
     """The fields that the user named and no record has had so far, each with its flag."""
     if_slow: str | None = None
     """What to say once, if the job is a long one on a CPU."""
-    warned: list[str] = field(default_factory=list)
+    warned: dict[str, None] = field(default_factory=dict)
 
     def count(self, name: str) -> int:
         return self.tally.counts[name] + self.current.counts[name]
@@ -95,7 +95,7 @@ class Meter:
     def warn(self, message: str) -> None:
         """Each warning is given once."""
         if message not in self.warned:
-            self.warned.append(message)
+            self.warned[message] = None
             logging.getLogger("naon").warning(message)
 
     def check_pace(self) -> None:

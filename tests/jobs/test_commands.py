@@ -378,3 +378,10 @@ def test_a_long_job_with_the_default_model_on_a_cpu_hears_of_fast_once(
     corpus(count=100)
     monkeypatch.setattr("naon.jobs.tally.LONG_SECONDS", seconds)
     assert naon(f"order in.jsonl {options}").stderr.count("--model fast") == told
+
+
+@pytest.mark.parametrize("options", ["", "-o out/", "-o out/ --resume --keep-fields absent"])
+def test_a_doubt_about_a_files_format_is_said_once(naon, options):
+    Path("a.txt").write_text(f"{A}\t{B}\n{B}\t{C}\n")
+    for _ in range(2 if "--resume" in options else 1):
+        assert naon(f"order a.txt {options}").stderr.count("sentences between tabs") == 1

@@ -24,7 +24,7 @@ VALUES = st.recursive(
 
 
 def spliced(text, added, keep=None):
-    (record,) = read_json(text, iter([text.encode()]), Origin("in", 1 << 20))
+    (record,) = read_json(text, iter([text.encode()]), Origin("in", 1 << 20, None, print))
     job = Job(ScoreTask(), [], Engine(), keep_fields=keep)
     return Format("out.jsonl", job).encode([Outcome(record, added)]).decode()
 
