@@ -137,7 +137,8 @@ class _Writer:
         self, job: Job, piece: Piece, state: State, sinks: list[Sink], at: Checkpoint, meter: Meter
     ) -> None:
         self._job, self._piece, self._state, self._meter = job, piece, state, meter
-        self._sinks, self.places = sinks, at.places
+        self._output, self._rejects = sinks[0], sinks[1] if piece.rejects else None
+        self.places = at.places
         self.tally = meter.current = at.tally + Tally()
         self._pending: dict[Sink, list[Outcome]] = {sink: [] for sink in sinks}
         self._pending_bytes = self._checksum = 0
@@ -157,7 +158,7 @@ class _Writer:
 
     def write(self, bursts: Iterator[list[Outcome]]) -> None:
         """A failure keeps what came before it, unless it is the commit that failed."""
-        wait = PART_SECONDS if isinstance(self._sinks[0], Parts) else 0
+        wait = PART_SECONDS if isinstance(self._output, Parts) else 0
         try:
             for burst in bursts:
                 for outcome in burst:
@@ -173,9 +174,8 @@ class _Writer:
 
     def _add(self, outcome: Outcome) -> None:
         job, counts, record, last = self._job, self.tally.counts, outcome.record, self._last
-        output, rejects, *_ = *self._sinks, None
         dropped = outcome.error is None and job.task.drops(outcome.result) is not None
-        sink = rejects if dropped else output
+        sink = self._rejects if dropped else self._output
         if sink and outcome.error is None:
             outcome = sink.format.storable(outcome)
         if outcome.error is None:
@@ -187,7 +187,7 @@ class _Writer:
                 raise NaonError(message)
             counts["errors"] += 1
             self.tally.first_error = self.tally.first_error or message
-            sink = None if job.on_error == "skip" else output
+            sink = None if job.on_error == "skip" else self._output
         if last and (record.file != last.file or record.line <= last.line):
             outcome.follows = last
         counts["documents"] += 1
@@ -222,5 +222,5 @@ class _Writer:
             for (sink, outcomes), place in zip(self._pending.items(), self.places, strict=True)
         ]
         self._state.save(Checkpoint(self.places, self.tally + Tally(), self._checksum, done))
-        self._pending, self._pending_bytes = {sink: [] for sink in self._sinks}, 0
+        self._pending, self._pending_bytes = {sink: [] for sink in self._pending}, 0
         self._committed, self._committing = time.monotonic(), False
