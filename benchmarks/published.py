@@ -7,7 +7,8 @@ import argparse
 
 from texts import corpora_folder, documents
 
-from naon.evaluation.job import Evaluation, evaluate
+from naon.evaluation.job import evaluate
+from naon.evaluation.plan import Evaluation
 from naon.evaluation.published import recognise
 
 # A third party's B-TSort orders for 402 NIPS abstracts have these figures.

@@ -19,8 +19,8 @@ from tables import table
 from texts import corpora_folder, documents
 
 from naon.engine import Engine
-from naon.evaluation.job import Evaluation, evaluate_score
-from naon.evaluation.scoring import score_table
+from naon.evaluation.plan import Evaluation
+from naon.evaluation.scoring import evaluate_score, score_table
 from naon.text.damage import Draft, shuffled
 from naon.text.splitting import split
 

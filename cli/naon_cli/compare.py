@@ -56,13 +56,15 @@ def command(
     shared = resolve_settings(locals() | {"base": None})
     engine = Engine(device=device, precision=precision, workers=workers)
     try:
-        from naon.evaluation.comparing import compare
+        from naon.evaluation.comparing import compare, settings_for, split_beside
+        from naon.evaluation.plan import Evaluation
         from naon_cli.measures import progress_bar
 
+        chosen = [settings_for(entry, shared, base) for entry in entries]
+        test = test or split_beside(shared.val)
+        plan = Evaluation(test, engine, reading=shared.reading, overwrite=overwrite)
         with progress_bar() as progress:
-            table = compare(
-                shared, entries, out, engine, progress, test=test, bert=base, overwrite=overwrite
-            )
+            table = compare(chosen, plan, out, progress)
     except KeyboardInterrupt:
         raise NaonError("stopped; the same command, without --overwrite, continues") from None
     print(table, end="")

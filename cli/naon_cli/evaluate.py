@@ -1,13 +1,13 @@
 """`naon eval`."""
 
 import json
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Option
 
 from naon.corpus.choices import MAX_RECORD_MIB, Reading
-from naon.errors import UsageError
 from naon.evaluation.prompts import Prompt, Style
 from naon.evaluation.published import Benchmark
 from naon.options import MAX_SENTENCES, Measured
@@ -102,43 +102,18 @@ def command(
     ] = None,
 ) -> None:
     """Measure a model on documents in their true order."""
-    from naon.evaluation.editing import edit_table
-    from naon.evaluation.job import Evaluation, evaluate, evaluate_edits, evaluate_score
-    from naon.evaluation.judgements import Judgements
-    from naon.evaluation.llm import Llm
-    from naon.evaluation.scoring import score_caption, score_table
+    given = locals() | context.obj | {"reading": Reading(field, unit, format, max_record_mib)}
+    from naon.evaluation.editing import edit_table, evaluate_edits
+    from naon.evaluation.job import evaluate
+    from naon.evaluation.plan import Evaluation
+    from naon.evaluation.scoring import evaluate_score, score_caption, score_table
     from naon.evaluation.summary import caption, tables, warnings
     from naon_cli.measures import progress_bar, show_tables
 
-    engine = context.obj["engine"]
-    choices = (llm_model, llm_prompt, llm_input, llm_cache, llm_max_tokens)
-    if not llm and Llm("", *choices) != Llm(""):
-        raise UsageError("the --llm-... options need --llm URL")
-    plan = Evaluation(
-        file,
-        engine,
-        predictions,
-        Llm(llm, *choices, engine.workers or 1, engine.timeout, engine.retry_for) if llm else None,
-        against=against,
-        decoder=decoder,
-        reading=Reading(field, unit, format, max_record_mib),
-        seed=seed,
-        limit=limit,
-        max_sentences=max_sentences,
-        save_predictions=save_predictions,
-        report=report,
-        overwrite=overwrite,
-        benchmark=benchmark,
-        task=task,
-        min_sentences=min_sentences,
-        min_confidence=min_confidence,
-        verify=verify,
-        judgements=Judgements(rating_field, group_field, label_field, good_label, min_score),
-    )
+    plan = Evaluation(**{option.name: given[option.name] for option in fields(Evaluation)})
+    measure = {"order": evaluate, "score": evaluate_score}.get(task, evaluate_edits)
     with progress_bar() as progress:
-        summary = {"order": evaluate, "score": evaluate_score}.get(task, evaluate_edits)(
-            plan, progress
-        )
+        summary = measure(plan, progress)
     for warning in warnings(summary) if task == "order" else ():
         say(f"warning: {warning}")
     if as_json:

@@ -13,8 +13,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from naon.errors import NaonError, UsageError
-from naon.evaluation.predictions import check_format
 from naon.extras import require
+from naon.storage.locate import check_format
 
 CACHE_FORMAT = 1
 _OPENAI = re.compile(r"https://(\w+\.)?api\.openai\.com(:443)?/")

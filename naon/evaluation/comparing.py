@@ -11,18 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from naon.corpus.passages import read_documents
-from naon.engine import Engine
 from naon.errors import NaonError, UsageError
-from naon.evaluation.job import Evaluation, evaluate, read_trials
-from naon.evaluation.predictions import check_format
+from naon.evaluation.job import evaluate
+from naon.evaluation.plan import Evaluation
 from naon.evaluation.published import digest
 from naon.evaluation.summary import cell
-from naon.evaluation.trials import Progress
+from naon.evaluation.trials import Progress, read_trials
 from naon.models.systems import BERT, SYSTEMS, find_system
 from naon.storage.atomic import replacing
-from naon.storage.locate import FORMAT_KEY
+from naon.storage.locate import FORMAT_KEY, check_format
 from naon.training.base import DEFAULT_SYSTEM, starting_model
-from naon.training.loop import Update
 from naon.training.run import train
 from naon.training.settings import BEFORE_THEY_EXISTED, FROM_THE_BASE, LOCATING, TrainingSettings
 
@@ -58,36 +56,29 @@ def split_beside(val: Sequence[str]) -> str:
 
 
 def compare(
-    shared: TrainingSettings,
-    entries: Sequence[str],
-    out: Path,
-    engine: Engine,
-    progress: Progress,
-    *,
-    test: str | None = None,
-    bert: str | None = None,
-    overwrite: bool = False,
+    chosen: Sequence[TrainingSettings], plan: Evaluation, out: Path, progress: Progress
 ) -> str:
-    """Gives the table, which also lists earlier results in `out` for the same data."""
-    chosen = [settings_for(entry, shared, bert) for entry in entries]
+    """Gives the table, which also lists earlier results in `out` for the same data.
+
+    `chosen` differ only in system and base. With `plan.overwrite`, they train from the start.
+    """
     if len({settings.system for settings in chosen}) < len(chosen):
         raise UsageError("a system is named twice; use another --out for its second base")
-    plan = Evaluation(test or split_beside(shared.val), reading=shared.reading)
-    data = _data(shared, plan)
+    data = _data(chosen[0], plan)
     pending = []
     for settings in chosen:
-        earlier = None if overwrite else _load(out, str(settings.system))
-        if not _finished(earlier, settings, data):
+        earlier = None if plan.overwrite else _load(out / f"{settings.system}.json")
+        if not (earlier and earlier["data"] == data and _same(earlier["settings"], settings)):
             _check(settings, earlier)
             pending.append(settings)
     for settings in chosen:
-        name = str(settings.system)
         if settings in pending:
-            if overwrite:
-                _path(out, name).unlink(missing_ok=True)
-            result = _measure(settings, plan, out, engine, progress, overwrite) | {"data": data}
-            _write(_path(out, name), json.dumps(result, indent=1) + "\n")
-        results = filter(None, (_load(out, system) for system in SYSTEMS))
+            path = out / f"{settings.system}.json"
+            if plan.overwrite:
+                path.unlink(missing_ok=True)
+            result = _measure(settings, plan, out, progress) | {"data": data}
+            _write(path, json.dumps(result, indent=1) + "\n")
+        results = filter(None, (_load(out / f"{system}.json") for system in SYSTEMS))
         table = markdown([result for result in results if result["data"] == data])
         _write(out / TABLE, table)
     return table
@@ -107,12 +98,8 @@ def _choices(settings: TrainingSettings) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if name not in LOCATING}
 
 
-def _finished(
-    result: Result | None, settings: TrainingSettings, data: dict[str, list[str]]
-) -> bool:
-    if result is None or result["data"] != data:
-        return False
-    now, then = _choices(settings), BEFORE_THEY_EXISTED | result["settings"]
+def _same(stored: dict[str, Any], settings: TrainingSettings) -> bool:
+    now, then = _choices(settings), BEFORE_THEY_EXISTED | stored
     unset = {name for name in FROM_THE_BASE if getattr(settings, name) is None}
     return all(now.get(name) == value for name, value in then.items() if name not in unset)
 
@@ -131,40 +118,23 @@ def _check(settings: TrainingSettings, earlier: Result | None) -> None:
         raise type(error)(f"{error}; in --systems, {name}=BASE sets its base") from error
 
 
-def _measure(
-    settings: TrainingSettings,
-    plan: Evaluation,
-    out: Path,
-    engine: Engine,
-    progress: Progress,
-    overwrite: bool,
-) -> Result:
+def _measure(settings: TrainingSettings, plan: Evaluation, out: Path, progress: Progress) -> Result:
     name = str(settings.system)
-
-    def report(update: Update) -> None:
-        progress(f"training {name}", update.documents, update.total)
-
     trained = train(
         settings,
         out / name,
-        resume=not overwrite,
-        overwrite=overwrite,
-        device=engine.device,
-        report=report,
+        resume=not plan.overwrite,
+        overwrite=plan.overwrite,
+        device=plan.engine.device,
+        report=lambda update: progress(f"training {name}", update.documents, update.total),
     )
-    engine = replace(engine, model=str(out / name))
-    saved = out / f"{name}.predictions.jsonl"
+    engine, saved = replace(plan.engine, model=str(out / name)), out / f"{name}.predictions.jsonl"
     summary = evaluate(
         replace(plan, engine=engine, save_predictions=saved, overwrite=True),
         lambda _, done, total: progress(f"measuring {name}", done, total),
     )
-    return {
-        FORMAT_KEY: FORMAT,
-        "system": name,
-        "settings": _choices(settings),
-        "training": asdict(trained),
-        "test": summary,
-    }
+    about = {FORMAT_KEY: FORMAT, "system": name, "settings": _choices(settings)}
+    return about | {"training": asdict(trained), "test": summary}
 
 
 def markdown(results: Sequence[Result]) -> str:
@@ -186,12 +156,8 @@ def markdown(results: Sequence[Result]) -> str:
     return "\n".join([*lines, "", note, ""])
 
 
-def _path(out: Path, name: str) -> Path:
-    return out / f"{name}.json"
-
-
-def _load(out: Path, name: str) -> Result | None:
-    if not (path := _path(out, name)).exists():
+def _load(path: Path) -> Result | None:
+    if not path.exists():
         return None
     try:
         result = json.loads(path.read_bytes())

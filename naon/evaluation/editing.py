@@ -1,20 +1,23 @@
 """`naon eval --task repair|insert`: damage documents in a known way, and count what is mended."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 from typing import Any
 
 import numpy as np
 
-from naon.errors import DocumentError, NaonError
 from naon.evaluation.metrics import estimate_ratios, kendall_tau
-from naon.evaluation.trials import Progress, Trial, credit_twins
+from naon.evaluation.plan import Evaluation
+from naon.evaluation.predicting import results_of
+from naon.evaluation.summary import Summary, Tables, figures
+from naon.evaluation.trials import Progress, Trial, credit_twins, read_trials
+from naon.options import MIN_CONFIDENCE
 from naon.results import Repair
 from naon.tasks.insert import InsertTask
 from naon.tasks.pipeline import Pipeline
 from naon.tasks.repair import RepairTask
 from naon.tasks.task import Task
-from naon.text.document import Document
 
 LABELS = {
     "unchanged": "Correct documents left as they are",
@@ -27,44 +30,30 @@ LABELS = {
     "chance": "The same, by chance",
 }
 
+_Task = Task[Any, Any]
 _Row = dict[str, float]
 
 
-def measure_edits(
-    task: RepairTask | InsertTask,
-    pipeline: Pipeline,
-    trials: Sequence[Trial],
-    seed: int,
-    progress: Progress,
-) -> dict[str, Any]:
-    """Each figure is a mean over documents, with its 95% interval under "intervals"."""
-    rng, rows = Random(seed), []
-    found = (
-        _repairs(task, pipeline, trials, rng)
-        if isinstance(task, RepairTask)
-        else _insertions(task, pipeline, trials, rng)
-    )
-    for row in found:
-        rows.append(row)
-        progress(task.name, len(rows), len(trials))
+def evaluate_edits(plan: Evaluation, progress: Progress) -> Summary:
+    """Each figure is a mean over documents."""
+    least = MIN_CONFIDENCE if plan.min_confidence is None else plan.min_confidence
+    task = RepairTask(min_confidence=least) if plan.task == "repair" else InsertTask()
+    measure = _repairs if plan.task == "repair" else _insertions
+    trials, skipped = read_trials(plan)
+    rows = []
+    with plan.engine.open() as pipeline:
+        remote = plan.engine.server is not None
+        task = replace(task, verify=plan.verify).prepared(remote, plan.engine.device)
+        for row in measure(pipeline, task, trials, Random(plan.seed)):
+            rows.append(row)
+            progress(task.name, len(rows), len(trials))
     estimates = estimate_ratios({k: np.array([(row[k], 1.0) for row in rows]) for k in rows[0]})
-    figures = {name: estimate.value for name, estimate in estimates.items()}
-    intervals = {name: list(estimate.interval) for name, estimate in estimates.items()}
-    return {"task": task.name, "documents": len(rows), **figures, "intervals": intervals}
+    run = {"file": plan.file, "seed": plan.seed, "skipped": skipped, "verifier": task.verifier}
+    run["fingerprint"] = pipeline.manifest.fingerprint
+    return {"task": task.name, **figures(len(rows), estimates), "run": run}
 
 
-def _results(
-    task: Task[Any, Any], pipeline: Pipeline, documents: Iterator[Document[Trial]]
-) -> Iterator[Any]:
-    for trial, result in pipeline.run(task, documents):
-        if isinstance(result, DocumentError):
-            raise NaonError(f"document {trial.id}: {result}")
-        yield result
-
-
-def _repairs(
-    task: RepairTask, pipeline: Pipeline, trials: Sequence[Trial], rng: Random
-) -> Iterator[_Row]:
+def _repairs(pipeline: Pipeline, task: _Task, trials: list[Trial], rng: Random) -> Iterator[_Row]:
     damages = []
     for trial in trials:
         order = list(range(len(trial.sentences)))
@@ -72,11 +61,11 @@ def _repairs(
         order.insert(target, order.pop(source))
         damages.append(order)
     documents = (
-        Document(sentences, trial)
+        (trial, sentences)
         for trial, order in zip(trials, damages, strict=True)
         for sentences in (trial.sentences, [trial.sentences[index] for index in order])
     )
-    results = _results(task, pipeline, documents)
+    results = results_of(pipeline, task, documents)
     for trial, given, clean, repaired in zip(trials, damages, results, results, strict=True):
         mended = credit_twins([given[index] for index in repaired.order], trial.sentences)
         before, after = kendall_tau(credit_twins(given, trial.sentences)), kendall_tau(mended)
@@ -102,19 +91,19 @@ def offered(result: Repair) -> Iterator[list[str]]:
 
 
 def _insertions(
-    task: InsertTask, pipeline: Pipeline, trials: Sequence[Trial], rng: Random
+    pipeline: Pipeline, task: _Task, trials: list[Trial], rng: Random
 ) -> Iterator[_Row]:
-    def without_one(trial: Trial) -> Document[Trial]:
+    def with_one_last(trial: Trial) -> list[str]:
         others = list(trial.sentences)
         taken = others.pop(rng.randrange(len(others)))
-        return Document([*others, taken], trial)
+        return [*others, taken]
 
-    results = _results(task, pipeline, map(without_one, trials))
+    results = results_of(pipeline, task, ((trial, with_one_last(trial)) for trial in trials))
     for trial, result in zip(trials, results, strict=True):
         yield {"accuracy": result.sentences == trial.sentences, "chance": 1 / len(trial.sentences)}
 
 
-def edit_table(summary: dict[str, Any]) -> dict[str, list[list[str]]]:
+def edit_table(summary: Summary) -> Tables:
     rows = [["Measure", "Value", "95% interval"]]
     for name, interval in summary["intervals"].items():
         value, low, high = (

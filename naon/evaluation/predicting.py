@@ -1,8 +1,9 @@
 """A model's predictions, with what its score matrices show before matching."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,19 @@ from naon.manifest import Manifest
 from naon.matching import POSITION, Floats
 from naon.options import Decoder
 from naon.tasks.order import decode_orders
-from naon.tasks.task import Excerpt, WholeDocumentTask
+from naon.tasks.pipeline import Pipeline
+from naon.tasks.task import Excerpt, Result, Task, WholeDocumentTask
 from naon.text.document import Document
+
+
+def results_of(
+    pipeline: Pipeline, task: Task[Any, Result], documents: Iterable[tuple[object, list[str]]]
+) -> Iterator[Result]:
+    """Each document is a name and its sentences. One that fails stops the run."""
+    for name, result in pipeline.run(task, (Document(own, name) for name, own in documents)):
+        if isinstance(result, DocumentError):
+            raise NaonError(f"document {name}: {result}")
+        yield result
 
 
 def run_model(
@@ -32,10 +44,8 @@ def run_model(
         list(pipeline.run(task, [Document(trials[0].shown, trials[0])]))
         answers: list[Prediction] = []
         start = time.perf_counter()
-        for trial, result in pipeline.run(task, (Document(one.shown, one) for one in trials)):
-            if isinstance(result, DocumentError):
-                raise NaonError(f"document {trial.id or len(answers) + 1}: {result}")
-            answers.append(result)
+        for answer in results_of(pipeline, task, ((trial, trial.shown) for trial in trials)):
+            answers.append(answer)
             progress(source, len(answers), len(trials))
         seconds = time.perf_counter() - start
     chosen = decoder or manifest.decoder

@@ -2,27 +2,25 @@
 
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from naon.corpus.choices import Reading
 from naon.corpus.compression import codec_for
 from naon.corpus.reading import read_records
+from naon.corpus.records import Record
 from naon.corpus.sources import find_sources
 from naon.errors import NaonError
-from naon.evaluation.trials import Prediction, Trial, answered
+from naon.evaluation.plan import Evaluation
+from naon.evaluation.trials import Prediction, Run, Trial, answered
 from naon.storage.atomic import replacing
-from naon.storage.locate import FORMAT_KEY
+from naon.storage.locate import FORMAT_KEY, check_format
 
 FORMAT = 1
 _STORED = ("id", "order", "mismatch", "confidence", "repeats", "truncated")
-
-
-def check_format(found: object, known: int, where: object) -> None:
-    if found != known:
-        raise NaonError(f"{where} has format {found}, and this release reads {known}; upgrade naon")
 
 
 def write_predictions(predictions: Sequence[Prediction], path: Path) -> None:
@@ -35,23 +33,32 @@ def write_predictions(predictions: Sequence[Prediction], path: Path) -> None:
 
 def read_predictions(path: str) -> Iterator[Prediction]:
     """As they are stored: an order may not yet be a permutation."""
-    for where, record in _records(path):
-        order = record.get("order")
-        if not isinstance(order, list) or not all(type(index) is int for index in order):
-            raise NaonError(f'{where}: no "order" that lists true positions, such as [1, 0, 2]')
-        check_format(record.get(FORMAT_KEY, FORMAT), FORMAT, where)
-        yield Prediction(
-            str(record.get("id", "")),
-            order,
-            record.get("mismatch") is True,
-            confidence=_number(record, "confidence", 1, where),
-            repeats=_number(record, "repeats", len(order), where),
-            truncated=_number(record, "truncated", len(order), where),
-        )
+    for source in find_sources([path], logging.getLogger("naon").warning):
+        yield from map(_prediction, read_records(source, Reading("order", format="json")))
 
 
-def align(stored: Sequence[Prediction], trials: Sequence[Trial], path: str) -> list[Prediction]:
+def _prediction(record: Record) -> Prediction:
+    where, fields = f"{record.file}:{record.line}", record.fields
+    if record.unparsed is not None:
+        raise NaonError(f"{where}: {record.error}")
+    order = fields.get("order")
+    if not isinstance(order, list) or not all(type(index) is int for index in order):
+        raise NaonError(f'{where}: no "order" that lists true positions, such as [1, 0, 2]')
+    check_format(fields.get(FORMAT_KEY, FORMAT), FORMAT, where)
+    numbers: dict[str, Any] = {}
+    for name, most in {"confidence": 1, "repeats": len(order), "truncated": len(order)}.items():
+        numbers[name] = value = fields.get(name)
+        if value is not None and not (type(value) in (int, float) and 0 <= value <= most):
+            raise NaonError(
+                f'{where}: "{name}" must be a number from 0 to {most}; mend or remove it'
+            )
+    return Prediction(str(fields.get("id", "")), order, fields.get("mismatch") is True, **numbers)
+
+
+def align(plan: Evaluation, path: str, found: Iterable[Prediction], trials: list[Trial]) -> Run:
     """Take stored predictions as the answers to `trials`, in order, or say why they can't be."""
+    usable = (p for p in found if plan.min_sentences <= len(p.order) <= plan.max_sentences)
+    stored = list(islice(usable, plan.limit))
     if len(stored) != len(trials):
         raise NaonError(
             f"{path} has {len(stored):,} orders for {len(trials):,} documents; "
@@ -74,20 +81,4 @@ def align(stored: Sequence[Prediction], trials: Sequence[Trial], path: str) -> l
         predictions.append(replace(prediction, id=fair.id, order=fair.order, mismatch=mismatch))
     if all(new.mismatch and not old.mismatch for new, old in zip(predictions, stored, strict=True)):
         raise NaonError(f"{path}: no order is a permutation; list each position once, from 0")
-    return predictions
-
-
-def _records(path: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    for source in find_sources([path], logging.getLogger("naon").warning):
-        for record in read_records(source, Reading("order", format="json")):
-            where = f"{record.file}:{record.line}"
-            if record.unparsed is not None:
-                raise NaonError(f"{where}: {record.error}")
-            yield where, record.fields
-
-
-def _number(record: dict[str, Any], name: str, most: int, where: str) -> Any:
-    value = record.get(name)
-    if value is not None and not (type(value) in (int, float) and 0 <= value <= most):
-        raise NaonError(f'{where}: "{name}" must be a number from 0 to {most}; mend or remove it')
-    return value
+    return Run(path, predictions)

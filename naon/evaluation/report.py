@@ -1,9 +1,8 @@
 """`naon eval --report`: one HTML page that loads nothing and runs nothing."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import jinja2
 import numpy as np
@@ -32,8 +31,7 @@ def write_report(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["normalise"] = normalise
-    template = files("naon.evaluation").joinpath("report.html").read_text("utf-8")
-    page = environment.from_string(template).render(
+    page = environment.from_string(Path(__file__).with_suffix(".html").read_text("utf-8")).render(
         summary=summary,
         caption=caption(summary),
         warnings=warnings(summary),
@@ -55,32 +53,26 @@ def displacement(predictions: Sequence[Prediction]) -> dict[str, float]:
     return {f"{k}+" if k == FURTHEST else str(k): share for k, share in enumerate(shares.tolist())}
 
 
+class _Example(NamedTuple):
+    trial: Trial
+    prediction: Prediction
+    tau: float
+
+    @property
+    def heat(self) -> list[tuple[int, int, float]] | None:
+        """The cells that would be visible: position, sentence and probability."""
+        if (matrix := self.prediction.positions) is None:
+            return None
+        return [(k, j, float(matrix[k, j])) for k, j in np.argwhere(matrix >= 0.005).tolist()]
+
+
 def _examples(
     trials: Sequence[Trial], predictions: Sequence[Prediction]
-) -> dict[str, list[dict[str, Any]]]:
+) -> dict[str, list[_Example]]:
     """The documents of highest and lowest τ. Among equals the longest shows most."""
-    taus = [kendall_tau(prediction.order) for prediction in predictions]
-    by_length = sorted(range(len(taus)), key=lambda index: -len(predictions[index].order))
-    best = sorted(by_length, key=lambda index: -taus[index])[: min(EXAMPLES, (len(taus) + 1) // 2)]
-    worst = [index for index in sorted(by_length, key=taus.__getitem__) if index not in best]
-    return {
-        title: [
-            {
-                "name": trials[index].id or f"number {index + 1}",
-                "tau": taus[index],
-                "trial": trials[index],
-                "prediction": predictions[index],
-                "heat": _heat(predictions[index]),
-            }
-            for index in chosen
-        ]
-        for title, chosen in (("Best", best), ("Worst", worst[:EXAMPLES]))
-        if chosen
-    }
-
-
-def _heat(prediction: Prediction) -> list[tuple[int, int, float]] | None:
-    """The cells that would be visible: position, sentence and probability."""
-    if (matrix := prediction.positions) is None:
-        return None
-    return [(k, j, float(matrix[k, j])) for k, j in np.argwhere(matrix >= 0.005).tolist()]
+    taus = (kendall_tau(prediction.order) for prediction in predictions)
+    found = sorted(map(_Example, trials, predictions, taus), key=lambda e: -len(e.trial.shuffle))
+    found.sort(key=lambda example: -example.tau)
+    count = min(EXAMPLES, (len(found) + 1) // 2)
+    worst = sorted(found[count:], key=lambda example: example.tau)[:EXAMPLES]
+    return {"Best": found[:count]} | ({"Worst": worst} if worst else {})

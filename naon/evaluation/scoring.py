@@ -1,78 +1,103 @@
 """`naon eval --task score`: the score against ratings, against labels, or against damage."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import islice
 from random import Random
 from typing import Any
 
 import numpy as np
 from scipy.stats import mannwhitneyu, spearmanr
 
-from naon.errors import DocumentError, NaonError
-from naon.evaluation.judgements import Study
+from naon.corpus.passages import Passage, passage_records
+from naon.errors import NaonError
+from naon.evaluation.judgements import read_labels, read_ratings
 from naon.evaluation.metrics import bootstrap
+from naon.evaluation.plan import Evaluation
+from naon.evaluation.predicting import results_of
+from naon.evaluation.summary import Summary, Tables
 from naon.evaluation.trials import Progress
 from naon.results import Score
-from naon.tasks.pipeline import Pipeline
 from naon.tasks.score import ScoreTask
 from naon.text import damage
-from naon.text.document import Document
 from naon.text.lookalikes import Lookalikes
 
 _DAMAGES = ("shuffled", "blocks", "intruder", "spliced")
 _BLOCK = 3
 _MOST_LENDERS = 5000
 
+_Drafts = dict[str, dict[int, damage.Draft]]
+"""For each kind of damage, by the index of the passage, those that can take it."""
 
-def measure_score(
-    study: Study, pipeline: Pipeline, seed: int, progress: Progress
-) -> dict[str, Any]:
-    def scored(name: str, documents: Sequence[list[str]]) -> list[Score]:
-        results = []
-        given = (Document(sentences, number) for number, sentences in enumerate(documents, 1))
-        for number, result in pipeline.run(ScoreTask(transitions=True), given):
-            if isinstance(result, DocumentError):
-                raise NaonError(f"document {number}: {result}")
+
+def evaluate_score(plan: Evaluation, progress: Progress = lambda *_: None) -> Summary:
+    # The file is read and checked before any model loads.
+    unread = passage_records(str(plan.file), plan.reading)
+    items = list(islice(unread, plan.limit))
+    records, passages = [record for record, _ in items], [passage for _, passage in items]
+    if not any(len(passage.sentences) > 1 for passage in passages):
+        raise NaonError(
+            f"{plan.file} has no document of two sentences or more; check --field and --unit"
+        )
+    ratings = read_ratings(plan, records)
+    labels = None if ratings else read_labels(plan, records)
+    # Intruders may also come from past the limit.
+    others = [] if ratings or labels else [passage for _, passage in islice(unread, _MOST_LENDERS)]
+
+    def scored(name: str, documents: Sequence[Passage | damage.Draft]) -> list[Score]:
+        results, numbered = [], enumerate((document.sentences for document in documents), 1)
+        for result in results_of(pipeline, ScoreTask(transitions=True), numbered):
             results.append(result)
-            progress(name, number, len(documents))
+            progress(name, len(results), len(documents))
         return results
 
-    results = scored("score", [passage.sentences for passage in study.passages])
-    summary: dict[str, Any] = {"task": "score", "documents": len(results)}
-    summary |= {"unscored": sum(r.score is None for r in results), "min_score": study.min_score}
+    with plan.engine.open() as pipeline:
+        results = scored("score", passages)
+        if ratings:
+            found = _against_ratings(results, ratings)
+        elif labels:
+            found = _against_labels(results, *labels, plan.min_score)
+        else:
+            drafts = _damaged(passages, others, Random(plan.seed))
+            found = _against_damage(results, drafts, scored, plan.min_score)
+    summary: Summary = {"task": "score", "documents": len(results)}
+    summary |= {"unscored": sum(r.score is None for r in results), "min_score": plan.min_score}
     summary["foreign"] = sum(result.foreign for result in results)
-    if study.ratings:
-        return summary | _against_ratings(results, study.ratings, study.groups)
-    if study.labels:
-        kinds = defaultdict(list)
-        for label, result in zip(study.labels, results, strict=True):
-            kinds[label].append(result)
-        good = kinds.pop(study.good)
-        rows = {label: _against(found, good, study.min_score) for label, found in kinds.items()}
-        return summary | {"labels": {study.good: _kept(good, study.min_score)} | rows}
+    run = {"file": plan.file, "seed": plan.seed, "fingerprint": pipeline.manifest.fingerprint}
+    return summary | found | {"run": run}
 
+
+def _against_labels(results: list[Score], labels: list[str], good: str, least: float) -> Summary:
+    kinds = defaultdict(list)
+    for label, result in zip(labels, results, strict=True):
+        kinds[label].append(result)
+    sound = kinds.pop(good)
+    rows = {label: _row(found, least, sound) for label, found in kinds.items()}
+    return {"labels": {good: _row(sound, least)} | rows}
+
+
+def _against_damage(
+    results: list[Score], damaged: _Drafts, scored: Callable[..., list[Score]], least: float
+) -> Summary:
     quiet = float(np.mean([result.outlier is None for result in results]))
-    rows = {"clean": _kept(results, study.min_score) | {"no_outlier": quiet}}
-    for kind, drafts in _damaged(study, Random(seed)).items():
-        found = scored(kind, [draft.sentences for draft in drafts.values()])
-        clean = [results[index] for index in drafts]
+    rows = {"clean": _row(results, least) | {"no_outlier": quiet}}
+    for kind, drafts in damaged.items():
+        found, clean = scored(kind, [*drafts.values()]), [results[index] for index in drafts]
         wins = float(np.mean(_scores(clean) > _scores(found)))
-        rows[kind] = _against(found, clean, study.min_score) | {"clean_wins": wins}
+        rows[kind] = _row(found, least, clean) | {"clean_wins": wins}
         if kind == "intruder":
             places = [draft.origins.index(damage.INTRUDER) for draft in drafts.values()]
             named = [result.outlier == place for result, place in zip(found, places, strict=True)]
             rows[kind]["outlier_named"] = float(np.mean(named))
-    return summary | {"damage": rows}
+    return {"damage": rows}
 
 
-def _damaged(study: Study, rng: Random) -> dict[str, dict[int, damage.Draft]]:
-    """For each kind, by the index of the passage, those that can take it."""
-    passages = study.passages
+def _damaged(passages: list[Passage], others: list[Passage], rng: Random) -> _Drafts:
     # Each search reads them all, so their number is bounded.
-    lenders = [found for found in (*passages, *study.others) if found.sentences][:_MOST_LENDERS]
+    lenders = [found for found in (*passages, *others) if found.sentences][:_MOST_LENDERS]
     lookalikes = Lookalikes([(found.text_name, found.sentences[:12]) for found in lenders])
     usable = [passage.sentences for passage in passages if passage.sentences]
-    kinds: dict[str, dict[int, damage.Draft]] = defaultdict(dict)
+    kinds: _Drafts = defaultdict(dict)
     for index, passage in enumerate(passages):
         own = damage.Draft.of(passage.sentences)
         if len(own) < 2:
@@ -93,26 +118,21 @@ def _scores(results: Sequence[Score]) -> Any:
     return np.array([result.score for result in results if result.score is not None])
 
 
-def _kept(results: Sequence[Score], least: float) -> dict[str, Any]:
+def _row(results: Sequence[Score], least: float, good: Sequence[Score] = ()) -> Summary:
     """As the filter does, this keeps a document that has no score."""
-    scores = _scores(results)
-    row = {"documents": len(results), "kept": 1 - int((scores < least).sum()) / len(results)}
-    return row | ({"median": float(np.median(scores))} if len(scores) else {})
-
-
-def _against(results: Sequence[Score], good: Sequence[Score], least: float) -> dict[str, Any]:
     ours, theirs = _scores(results), _scores(good)
-    if not (pairs := len(ours) * len(theirs)):
-        return _kept(results, least)
-    return _kept(results, least) | {"auroc": float(mannwhitneyu(theirs, ours).statistic / pairs)}
+    row = {"documents": len(results), "kept": 1 - int((ours < least).sum()) / len(results)}
+    if len(ours):
+        row["median"] = float(np.median(ours))
+    if pairs := len(ours) * len(theirs):
+        row["auroc"] = float(mannwhitneyu(theirs, ours).statistic / pairs)
+    return row
 
 
-def _against_ratings(
-    results: list[Score], ratings: list[float], groups: list[str] | None
-) -> dict[str, Any]:
+def _against_ratings(results: list[Score], ratings: list[tuple[float, str]]) -> Summary:
     """The mean of Spearman's ρ within groups. One whose ratings are all equal has none."""
     pairs = defaultdict(list)
-    for result, rating, group in zip(results, ratings, groups or [""] * len(results), strict=True):
+    for result, (rating, group) in zip(results, ratings, strict=True):
         if result.score is not None:
             pairs[group].append((result.score, rating))
     tables = [table for table in map(np.array, pairs.values()) if np.ptp(table[:, 1])]
@@ -126,7 +146,7 @@ def _against_ratings(
     return {"groups": len(rhos), "rho": found.value, "intervals": interval}
 
 
-def score_caption(summary: dict[str, Any]) -> str:
+def score_caption(summary: Summary) -> str:
     notes = [f"Documents: {summary['documents']:,}. Without a score: {summary['unscored']:,}."]
     if summary["foreign"]:
         notes.append(f"Not in the model's languages: {summary['foreign']:,}.")
@@ -137,7 +157,7 @@ def score_caption(summary: dict[str, Any]) -> str:
     return " ".join(notes)
 
 
-def score_table(summary: dict[str, Any]) -> dict[str, list[list[str]]]:
+def score_table(summary: Summary) -> Tables:
     if "rho" in summary:
         interval = " to ".join(f"{end:.3f}" for end in summary["intervals"].get("rho", ()))
         row = [f"{summary['groups']:,}", f"{summary['rho']:.3f}", interval]

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from naon.evaluation import metrics
-from naon.evaluation.metrics import ANALYSIS, HEADLINE, LABELS, Estimate, estimate_ratios, tabulate
+from naon.evaluation.metrics import ANALYSIS, LABELS, Estimate, estimate_ratios, tabulate
 from naon.evaluation.trials import Run
 from naon.matching import Floats
 
 Summary = dict[str, Any]
+Tables = dict[str, list[list[str]]]
+"""A summary as text, by title. Each table's first row is its header."""
 LENGTH_BOUNDS = (1, 3, 5, 7, 10, 16, 32, 64, 128, 256)
 
 
@@ -20,7 +22,7 @@ def summarise(run: Run, skipped: int = 0, rival: Run | None = None) -> Summary:
     table = tabulate(run.predictions)
     lengths = np.array([len(prediction.order) for prediction in run.predictions])
     estimates = estimate_ratios(table) | metrics.estimate_confidence(run.predictions)
-    summary = _figures(len(lengths), estimates)
+    summary = figures(len(lengths), estimates)
     summary["over_ten"] = _part(table, lengths > 10)
     summary["by_length"] = [
         {"sentences": [low + 1, high], **part}
@@ -45,12 +47,10 @@ def summarise(run: Run, skipped: int = 0, rival: Run | None = None) -> Summary:
     return summary
 
 
-def _figures(documents: int, estimates: dict[str, Estimate]) -> Summary:
-    headline, analysis = (
-        {name: estimates[name].value for name in names if name in estimates}
-        for names in (HEADLINE, ANALYSIS)
-    )
-    intervals = {name: list(estimate.interval) for name, estimate in estimates.items()}
+def figures(documents: int, estimates: dict[str, Estimate]) -> Summary:
+    headline = {name: found.value for name, found in estimates.items() if name not in ANALYSIS}
+    analysis = {name: found.value for name, found in estimates.items() if name in ANALYSIS}
+    intervals = {name: list(found.interval) for name, found in estimates.items()}
     more = {"analysis": analysis} if analysis else {}
     return {"documents": documents, **headline, **more, "intervals": intervals}
 
@@ -58,7 +58,7 @@ def _figures(documents: int, estimates: dict[str, Estimate]) -> Summary:
 def _part(table: dict[str, Floats], chosen: Any) -> Summary | None:
     if not chosen.any():
         return None
-    return _figures(int(chosen.sum()), estimate_ratios({k: v[chosen] for k, v in table.items()}))
+    return figures(int(chosen.sum()), estimate_ratios({k: v[chosen] for k, v in table.items()}))
 
 
 def with_interval(name: str, value: float, interval: Sequence[float], sign: str = "") -> str:
@@ -66,48 +66,30 @@ def with_interval(name: str, value: float, interval: Sequence[float], sign: str 
     return f"{metrics.shown(name, value, sign)} [{low}, {high}]"
 
 
-def cell(figures: Summary | None, name: str) -> str:
+def cell(part: Summary, name: str) -> str:
     """One figure as text, or a dash if it wasn't measured."""
-    if not figures or name not in figures["intervals"]:
+    if name not in part["intervals"]:
         return "–"
-    value = figures[name] if name in HEADLINE else figures["analysis"][name]
-    return with_interval(name, value, figures["intervals"][name])
+    value = part["analysis"][name] if name in ANALYSIS else part[name]
+    return with_interval(name, value, part["intervals"][name])
 
 
-def tables(summary: Summary) -> dict[str, list[list[str]]]:
-    """The summary as text, by title. Each table's first row is its header."""
+def tables(summary: Summary) -> Tables:
     parts = {f"All ({summary['documents']:,})": summary}
     if long := summary["over_ten"]:
         parts[f"Over ten sentences ({long['documents']:,})"] = long
-    found = {
-        "Metrics": [
-            ["Documents", *parts],
-            *(
-                [LABELS[name], *(cell(part, name) for part in parts.values())]
-                for name in LABELS
-                if name in summary["intervals"]
-            ),
-        ],
-        "τ by length": [
-            ["Sentences", "Documents", "τ"],
-            *(
-                ["{}–{}".format(*part["sentences"]), f"{part['documents']:,}", cell(part, "tau")]
-                for part in summary["by_length"]
-            ),
-        ],
-    }
+    measured, by_length = [["Documents", *parts]], [["Sentences", "Documents", "τ"]]
+    for name in summary["intervals"]:
+        measured.append([LABELS[name], *(cell(part, name) for part in parts.values())])
+    for part in summary["by_length"]:
+        fewest, most = part["sentences"]
+        by_length.append([f"{fewest}–{most}", f"{part['documents']:,}", cell(part, "tau")])
+    found = {"Metrics": measured, "τ by length": by_length}
     if against := summary.get("against"):
-        found[f"Against {against['source']}"] = [
-            ["Metric", "This less that", "p"],
-            *(
-                [
-                    LABELS[name],
-                    with_interval(name, test["difference"], test["interval"], "+"),
-                    f"{test['p_value']:.4f}",
-                ]
-                for name, test in against["differences"].items()
-            ),
-        ]
+        found[f"Against {against['source']}"] = tests = [["Metric", "This less that", "p"]]
+        for name, test in against["differences"].items():
+            gap = with_interval(name, test["difference"], test["interval"], "+")
+            tests.append([LABELS[name], gap, f"{test['p_value']:.4f}"])
     return found
 
 

@@ -1,10 +1,14 @@
 """What a system is asked, and what it answered."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from random import Random
 from typing import Any
 
+from naon.corpus.passages import read_documents
+from naon.errors import NaonError
+from naon.evaluation.plan import Evaluation
 from naon.matching import Floats
 from naon.text.tokenizing import normalise
 
@@ -21,6 +25,10 @@ class Trial:
     """Empty if only stored predictions are at hand."""
     shuffle: list[int]
     """The true position of each sentence shown."""
+    number: int = 1
+
+    def __str__(self) -> str:
+        return self.id or f"number {self.number}"
 
     @property
     def shown(self) -> list[str]:
@@ -52,6 +60,28 @@ class Run:
     predictions: list[Prediction]
     seconds: float | None = None
     details: dict[str, Any] = field(default_factory=dict)
+
+
+def read_trials(plan: Evaluation, stored: Iterable[Prediction] = ()) -> tuple[list[Trial], int]:
+    """The documents to measure, each with its shuffle, and how many others were left out."""
+    documents: Iterable[tuple[str, list[str], int]] = ((p.id, [], len(p.order)) for p in stored)
+    if plan.file:
+        documents = ((name, own, len(own)) for name, own in read_documents(plan.file, plan.reading))
+    rng, trials, skipped = Random(plan.seed), [], 0
+    for name, sentences, n in documents:
+        if plan.min_sentences <= n <= plan.max_sentences:
+            trials.append(Trial(name, sentences, rng.sample(range(n), n), len(trials) + 1))
+        else:
+            skipped += 1
+        if len(trials) == plan.limit:
+            break
+    if not trials:
+        advice = "check --field, --unit and --max-sentences" if skipped else "it holds no records"
+        raise NaonError(
+            f"{plan.file or plan.predictions} has no document of {plan.min_sentences} to "
+            f"{plan.max_sentences} sentences; {advice}"
+        )
+    return trials, skipped
 
 
 def answered(trial: Trial, answer: Sequence[int]) -> Prediction:

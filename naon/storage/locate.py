@@ -15,6 +15,12 @@ FORMAT_KEY = "naon_format"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
+def check_format(found: object, known: int, where: object) -> None:
+    """A release reads all earlier formats, and refuses later ones."""
+    if found not in range(1, known + 1):
+        raise NaonError(f"{where} has format {found}, and this release reads {known}; upgrade naon")
+
+
 def is_ours(config_file: Path) -> bool:
     """Whether this `config.json` describes a NAON model, as against a transformers one."""
     try:

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from naon.evaluation.chat import Chat, Reply, key_variable
-from naon.evaluation.llm import Llm
+from naon.evaluation.plan import Evaluation
 from naon.evaluation.prompts import read_reply, write_prompt
 
 
@@ -176,7 +176,7 @@ def test_stored_replies_are_found(endpoint, tmp_path, monkeypatch, variable, fol
         database.execute("CREATE TABLE replies (request TEXT PRIMARY KEY, reply TEXT)")
         row = hashlib.sha256(request.encode()).hexdigest(), '{"text": "r", "cut": false}'
         database.execute("INSERT INTO replies VALUES (?, ?)", row)
-    chat = Chat(endpoint.url, Llm("").cache_file, 5, 0)
+    chat = Chat(endpoint.url, Evaluation("in.jsonl").replies_file, 5, 0)
     assert chat.reply("m", "p", 9) == Reply("r", cut=False, cached=True)
 
 

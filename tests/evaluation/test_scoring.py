@@ -4,9 +4,8 @@ import pytest
 
 from naon import NaonError
 from naon.engine import Engine
-from naon.evaluation.job import Evaluation, evaluate_score
-from naon.evaluation.judgements import Judgements
-from naon.evaluation.scoring import score_table
+from naon.evaluation.plan import Evaluation
+from naon.evaluation.scoring import evaluate_score, score_table
 from tiny import toy_documents
 
 GOOD = next(document for document in toy_documents(20, seed=5) if len(document) == 6)
@@ -19,8 +18,8 @@ def measure(tmp_path, tiny_model):
         rows = zip(documents, *columns.values(), strict=True)
         records = (dict(zip(["sentences", *columns], row, strict=True)) for row in rows)
         (file := tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, records)))
-        engine, judgements = Engine(str(tiny_model)), Judgements(**chosen or {})
-        summary = evaluate_score(Evaluation(str(file), engine, task="score", judgements=judgements))
+        plan = Evaluation(str(file), Engine(str(tiny_model)), task="score", **chosen or {})
+        summary = evaluate_score(plan)
         (rows,) = score_table(summary).values()
         assert len(set(map(len, rows))) == 1
         return json.loads(json.dumps(summary, allow_nan=False))
