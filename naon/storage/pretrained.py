@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import torch
@@ -19,6 +20,29 @@ REVISIONS = {
     "facebook/bart-large-cnn": "37f520fa929c961707657b28798b30c003dd100b",
     "google-bert/bert-base-multilingual-cased": "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",
 }
+# Our name for each part of a layer, and theirs. Several under one name are stacked.
+_BERT_LAYER = {
+    "qkv": ["attention.self.query", "attention.self.key", "attention.self.value"],
+    "out": ["attention.output.dense"],
+    "attention_norm": ["attention.output.LayerNorm"],
+    "ffn.up": ["intermediate.dense"],
+    "ffn.down": ["output.dense"],
+    "ffn_norm": ["output.LayerNorm"],
+}
+_BART_LAYER = {
+    "qkv": ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
+    "out": ["self_attn.out_proj"],
+    "attention_norm": ["self_attn_layer_norm"],
+    "ffn.up": ["fc1"],
+    "ffn.down": ["fc2"],
+    "ffn_norm": ["final_layer_norm"],
+}
+_BART_DECODER_LAYER = _BART_LAYER | {
+    "cross_query": ["encoder_attn.q_proj"],
+    "cross_key_value": ["encoder_attn.k_proj", "encoder_attn.v_proj"],
+    "cross_out": ["encoder_attn.out_proj"],
+    "cross_norm": ["encoder_attn_layer_norm"],
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +56,28 @@ class Pretrained:
     """The transformers model, for systems that take more than its encoder."""
     revision: str | None = None
     """The hub's commit."""
+
+    def decoder_config(self) -> TransformerConfig | None:
+        """The shape of the checkpoint's decoder, if it is a BART."""
+        if (bart := self.source.config).model_type != "bart":
+            return None
+        sizes = {"heads": bart.decoder_attention_heads, "ffn_width": bart.decoder_ffn_dim}
+        return replace(self.config, layers=bart.decoder_layers, **sizes)
+
+    def decoder_weights(self) -> dict[str, Tensor]:
+        """A state dict for `naon.models.bart.BartDecoder`."""
+        decoder, config = self.source.decoder, self.source.config
+        opening = torch.tensor([config.decoder_start_token_id, config.bos_token_id])
+        return {"opening": decoder.embed_tokens(opening), **_bart(decoder, _BART_DECODER_LAYER)}
+
+    def pair_weights(self) -> dict[str, Tensor]:
+        """What the checkpoint has of `naon.models.pairs.PairWeights`."""
+        if self.source.config.model_type == "bart":
+            return {}
+        # RoBERTa has one segment, and so no change.
+        segments = self.source.embeddings.token_type_embeddings.weight[:2]
+        pooler = self.source.pooler.dense.state_dict(prefix="pooler.")
+        return {"segment_change": segments[-1] - segments[0], **pooler}
 
 
 def load_pretrained(name: str, revision: str | None = None, afresh: bool = False) -> Pretrained:
@@ -61,10 +107,12 @@ def convert(model: Any) -> tuple[TransformerConfig, dict[str, Tensor]]:
     """The shape and weights of a transformers model's encoder."""
     kind = model.config.model_type
     if kind in ("bert", "roberta", "xlm-roberta", "camembert"):
-        weights, activation = _bert_weights(model), model.config.hidden_act
+        weights, activation = _bert(model), model.config.hidden_act
         heads, eps = model.config.num_attention_heads, model.config.layer_norm_eps
     elif kind == "bart":
-        weights, activation = _bart_encoder_weights(model.encoder), model.config.activation_function
+        words = model.encoder.embed_tokens.weight * model.encoder.embed_tokens.embed_scale
+        weights = {"words.weight": words, **_bart(model.encoder, _BART_LAYER)}
+        activation = model.config.activation_function
         heads, eps = model.config.encoder_attention_heads, 1e-5
     else:
         raise NaonError(f'--base is a "{kind}" model; use a BERT, RoBERTa or BART checkpoint')
@@ -84,101 +132,33 @@ def convert(model: Any) -> tuple[TransformerConfig, dict[str, Tensor]]:
     return config, {name: weight.detach().clone() for name, weight in weights.items()}
 
 
-def decoder_config(pretrained: Pretrained) -> TransformerConfig | None:
-    """The shape of the checkpoint's decoder, if it is a BART."""
-    source = pretrained.source.config
-    if source.model_type != "bart":
-        return None
-    return replace(
-        pretrained.config,
-        layers=source.decoder_layers,
-        heads=source.decoder_attention_heads,
-        ffn_width=source.decoder_ffn_dim,
-    )
-
-
-def decoder_weights(model: Any) -> dict[str, Tensor]:
-    """A state dict for `naon.models.bart.BartDecoder`."""
-    decoder, config = model.decoder, model.config
-    opening = torch.tensor([config.decoder_start_token_id, config.bos_token_id])
-    weights = {"opening": decoder.embed_tokens(opening), **_bart_weights(decoder)}
-    for depth, layer in enumerate(decoder.layers):
-        attention = layer.encoder_attn
-        modules = {
-            "cross_query": [attention.q_proj],
-            "cross_key_value": [attention.k_proj, attention.v_proj],
-            "cross_out": [attention.out_proj],
-            "cross_norm": [layer.encoder_attn_layer_norm],
-        }
-        weights |= _renamed(f"layers.{depth}.", modules)
-    return weights
-
-
-def pair_weights(model: Any) -> dict[str, Tensor]:
-    """What the checkpoint has of `naon.models.pairs.PairWeights`."""
-    if model.config.model_type == "bart":
-        return {}
-    # RoBERTa has one segment, and so no change.
-    segments = model.embeddings.token_type_embeddings.weight[:2]
-    pooler = _renamed("", {"pooler": [model.pooler.dense]})
-    return {"segment_change": segments[-1] - segments[0], **pooler}
-
-
-def _renamed(prefix: str, modules: dict[str, list[Any]]) -> dict[str, Tensor]:
-    """Weights and biases under our names; several modules under one name are stacked."""
-    return {
-        f"{prefix}{name}.{kind}": torch.cat([getattr(module, kind) for module in stack])
-        for name, stack in modules.items()
-        for kind in ("weight", "bias")
-    }
-
-
-def _bert_weights(model: Any) -> dict[str, Tensor]:
+def _bert(model: Any) -> dict[str, Tensor]:
     embeddings = model.embeddings
     # RoBERTa numbers positions from just after its padding id.
     first = 0 if model.config.model_type == "bert" else model.config.pad_token_id + 1
     segment = embeddings.token_type_embeddings.weight[0]
-    weights = {
+    return {
         "words.weight": embeddings.word_embeddings.weight,
         "positions.weight": embeddings.position_embeddings.weight[first:] + segment,
-        **_renamed("", {"norm": [embeddings.LayerNorm]}),
+        **embeddings.LayerNorm.state_dict(prefix="norm."),
+        **_layers(model.encoder.layer, _BERT_LAYER),
     }
-    for depth, layer in enumerate(model.encoder.layer):
-        attention = layer.attention.self
-        modules = {
-            "qkv": [attention.query, attention.key, attention.value],
-            "out": [layer.attention.output.dense],
-            "attention_norm": [layer.attention.output.LayerNorm],
-            "ffn.up": [layer.intermediate.dense],
-            "ffn.down": [layer.output.dense],
-            "ffn_norm": [layer.output.LayerNorm],
-        }
-        weights |= _renamed(f"layers.{depth}.", modules)
-    return weights
 
 
-def _bart_encoder_weights(encoder: Any) -> dict[str, Tensor]:
-    words = encoder.embed_tokens.weight * encoder.embed_tokens.embed_scale
-    return {"words.weight": words, **_bart_weights(encoder)}
-
-
-def _bart_weights(stack: Any) -> dict[str, Tensor]:
-    """What BART's encoder and its decoder both have."""
-    weights = {
+def _bart(stack: Any, names: dict[str, list[str]]) -> dict[str, Tensor]:
+    """BART's encoder or its decoder, without the words."""
+    return {
         "positions.weight": stack.embed_positions.weight[stack.embed_positions.offset :],
-        **_renamed("", {"norm": [stack.layernorm_embedding]}),
+        **stack.layernorm_embedding.state_dict(prefix="norm."),
+        **_layers(stack.layers, names),
     }
-    for depth, layer in enumerate(stack.layers):
-        attention = layer.self_attn
-        modules = {
-            "qkv": [attention.q_proj, attention.k_proj, attention.v_proj],
-            "out": [attention.out_proj],
-            "attention_norm": [layer.self_attn_layer_norm],
-            "ffn.up": [layer.fc1],
-            "ffn.down": [layer.fc2],
-            "ffn_norm": [layer.final_layer_norm],
-        }
-        weights |= _renamed(f"layers.{depth}.", modules)
+
+
+def _layers(layers: Any, names: dict[str, list[str]]) -> dict[str, Tensor]:
+    weights = {}
+    for (depth, layer), ours, kind in product(enumerate(layers), names, ("weight", "bias")):
+        parts = [layer.get_parameter(f"{theirs}.{kind}") for theirs in names[ours]]
+        weights[f"layers.{depth}.{ours}.{kind}"] = torch.cat(parts)
     return weights
 
 

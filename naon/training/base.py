@@ -18,18 +18,13 @@ from naon.storage.bases import Base, digest
 from naon.storage.folder import WORDS, Model, load_model
 from naon.storage.locate import find_model
 from naon.storage.packing import pack, packable, unpack
-from naon.storage.pretrained import (
-    Pretrained,
-    decoder_config,
-    decoder_weights,
-    load_pretrained,
-    pair_weights,
-)
+from naon.storage.pretrained import Pretrained, load_pretrained
 from naon.training.settings import TrainingSettings
 
 DEFAULT_SYSTEM = "naon-joint"
 # Of 96 tokens, 36 hold about one sentence: the one that leads to the next passage.
 TAIL_SHARE = 0.375
+_INHERITED = ("tail_share", "local_layers", "pooled_layers", "local_heads")
 
 
 def base_name(settings: TrainingSettings) -> str:
@@ -77,9 +72,10 @@ def _configured(config: ModelConfig, settings: TrainingSettings) -> ModelConfig:
             f"--max-sentence-tokens is {tokens}, and {config.system} on this base "
             f"reads {most} at most"
         )
-    local = config.local_layers if settings.local_layers is None else settings.local_layers
-    pooled = config.pooled_layers if settings.pooled_layers is None else settings.pooled_layers
-    heads = config.local_heads if settings.local_heads is None else settings.local_heads
+    own = {k: value for k in _INHERITED if (value := getattr(settings, k)) is not None}
+    rank = (config.adapter_rank or settings.adapter_rank) if settings.adapter else 0
+    config = replace(config, dropout=settings.dropout, adapter_rank=rank, **own)
+    local, pooled, heads = config.local_layers, config.pooled_layers, config.local_heads
     if (local or pooled or heads) and find_system(config.system).encoder is not JointEncoder:
         raise UsageError(
             f"--local-layers, --local-heads and --pooled-layers aren't for {config.system}"
@@ -93,16 +89,7 @@ def _configured(config: ModelConfig, settings: TrainingSettings) -> ModelConfig:
             f"the encoder has {depth} layers, so --frozen-layers must be from 0 to {depth}, "
             "and so must --local-layers and --pooled-layers together"
         )
-    return replace(
-        config,
-        dropout=settings.dropout,
-        local_layers=local,
-        pooled_layers=pooled,
-        local_heads=heads,
-        max_sentence_tokens=tokens,
-        tail_share=config.tail_share if settings.tail_share is None else settings.tail_share,
-        adapter_rank=(config.adapter_rank or settings.adapter_rank) if settings.adapter else 0,
-    )
+    return replace(config, max_sentence_tokens=tokens)
 
 
 def _continued(model: Model, settings: TrainingSettings) -> Model:
@@ -131,7 +118,7 @@ def _fresh(name: str, settings: TrainingSettings) -> Model:
     system = settings.system or DEFAULT_SYSTEM
     needs_bart = find_system(system).reads == "document"
     pretrained = load_pretrained(name)
-    decoder = decoder_config(pretrained) if needs_bart else None
+    decoder = pretrained.decoder_config() if needs_bart else None
     if needs_bart and decoder is None:
         raise UsageError(f"{system} needs a BART, and the base {name} isn't one; try {BART}")
     config = ModelConfig(
@@ -156,14 +143,12 @@ def _load(network: Network, pretrained: Pretrained) -> None:
     """Give each of the network's parts what the checkpoint has for it."""
     transformer = network.get_submodule("encoder.transformer")
     own = transformer.state_dict()
-    transformer.load_state_dict(
-        {k: own[k] if is_adapter(k) else pretrained.weights[k] for k in own}
-    )
+    transformer.load_state_dict(own | {k: pretrained.weights[k] for k in own if not is_adapter(k)})
     for module in network.modules():
         if isinstance(module, BartDecoder):
-            module.load_state_dict(decoder_weights(pretrained.source))
+            module.load_state_dict(pretrained.decoder_weights())
         elif isinstance(module, PairWeights):
-            module.load_state_dict(pair_weights(pretrained.source), strict=False)
+            module.load_state_dict(pretrained.pair_weights(), strict=False)
         elif isinstance(module, MarkerEncoder):
             # BART has learned to copy words, and will copy markers that look like words.
             spread, centre = torch.std_mean(pretrained.weights["words.weight"], dim=0)
