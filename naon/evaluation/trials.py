@@ -67,7 +67,8 @@ def read_trials(plan: Evaluation, stored: Iterable[Prediction] = ()) -> tuple[li
     documents: Iterable[tuple[str, list[str], int]] = ((p.id, [], len(p.order)) for p in stored)
     if plan.file:
         documents = ((name, own, len(own)) for name, own in read_documents(plan.file, plan.reading))
-    rng, trials, skipped = Random(plan.seed), [], 0
+    trials: list[Trial] = []
+    rng, skipped = Random(plan.seed), 0
     for name, sentences, n in documents:
         if plan.min_sentences <= n <= plan.max_sentences:
             trials.append(Trial(name, sentences, rng.sample(range(n), n), len(trials) + 1))

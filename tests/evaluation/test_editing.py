@@ -1,5 +1,7 @@
 import pytest
 
+from naon import DocumentError
+from naon.tasks.insert import InsertTask
 from tiny import toy_documents, write_documents
 
 
@@ -32,3 +34,13 @@ def test_insert_is_measured_beside_chance(measure, naon, true, tiny_model):
 @pytest.mark.parametrize("options", ["--task repair --report r.html", "--min-confidence 0.5"])
 def test_an_option_of_another_task_is_refused(naon, true, options):
     assert naon("eval", true, *options.split()).status == 2
+
+
+def test_a_failing_document_without_an_id_is_named_by_number(naon, jsonl, tiny_model, monkeypatch):
+    def fail(*_):
+        raise DocumentError("unreadable")
+
+    monkeypatch.setattr(InsertTask, "answer", fail)
+    file = jsonl("in.jsonl", toy_documents(2))
+    result = naon("eval", file, "--task", "insert", "--model", tiny_model, "--no-verify")
+    assert (result.status, result.err) == (1, "error: document number 1: unreadable\n")
