@@ -1,6 +1,6 @@
 """What a model is made of. Importing this doesn't import torch."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -43,9 +43,6 @@ class ModelConfig:
     """How many of the encoder's top layers read a sentence's tokens merged in small groups."""
     local_heads: int = 0
     """In each layer that is neither of those, how many of the last heads stay in their sentence."""
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "ModelConfig":

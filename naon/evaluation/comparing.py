@@ -22,7 +22,7 @@ from naon.storage.atomic import replacing
 from naon.storage.locate import FORMAT_KEY, check_format
 from naon.training.base import DEFAULT_SYSTEM, starting_model
 from naon.training.run import train
-from naon.training.settings import BEFORE_THEY_EXISTED, FROM_THE_BASE, LOCATING, TrainingSettings
+from naon.training.settings import BEFORE_THEY_EXISTED, FROM_THE_BASE, TrainingSettings
 
 FORMAT = 1
 TABLE = "results.md"
@@ -93,13 +93,8 @@ def _data(shared: TrainingSettings, plan: Evaluation) -> dict[str, list[str]]:
     return data
 
 
-def _choices(settings: TrainingSettings) -> dict[str, Any]:
-    fields = json.loads(json.dumps(asdict(settings)))
-    return {name: value for name, value in fields.items() if name not in LOCATING}
-
-
 def _same(stored: dict[str, Any], settings: TrainingSettings) -> bool:
-    now, then = _choices(settings), BEFORE_THEY_EXISTED | stored
+    now, then = settings.choices(), BEFORE_THEY_EXISTED | stored
     unset = {name for name in FROM_THE_BASE if getattr(settings, name) is None}
     return all(now.get(name) == value for name, value in then.items() if name not in unset)
 
@@ -133,7 +128,7 @@ def _measure(settings: TrainingSettings, plan: Evaluation, out: Path, progress: 
         replace(plan, engine=engine, save_predictions=saved, overwrite=True),
         lambda _, done, total: progress(f"measuring {name}", done, total),
     )
-    about = {FORMAT_KEY: FORMAT, "system": name, "settings": _choices(settings)}
+    about = {FORMAT_KEY: FORMAT, "system": name, "settings": settings.choices()}
     return about | {"training": asdict(trained), "test": summary}
 
 

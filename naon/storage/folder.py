@@ -19,8 +19,8 @@ from naon.matching.calibration import Calibration
 from naon.models.adapters import is_adapter
 from naon.models.systems import Network
 from naon.storage.atomic import replacing
-from naon.storage.bases import Base
-from naon.storage.locate import FORMAT_KEY, fingerprint, local_folder
+from naon.storage.bases import Base, Tensors
+from naon.storage.locate import FORMAT_KEY, check_format, fingerprint, local_folder
 from naon.storage.packing import Packed, PackedEmbedding, PackedLinear, pack, packable, unpack
 
 # Each format only adds keys, and fields of `ModelConfig`, `Base` and `Calibration`.
@@ -77,7 +77,7 @@ def save_model(model: Model, folder: Path, bits: tuple[int, int] | None = None) 
     files["model.safetensors"] |= {_RANGES + name: span for name, span in model.ranges.items()}
     config = {
         FORMAT_KEY: FORMAT,
-        "model": model.network.config.to_dict(),
+        "model": asdict(model.network.config),
         "languages": model.languages,
         "calibration": asdict(model.calibration),
         "weights": sorted(files),
@@ -99,11 +99,7 @@ def load_model(folder: Path, *, to_run: bool = False) -> Model:
     """
     try:
         config = json.loads((folder / "config.json").read_bytes())
-        if config[FORMAT_KEY] > FORMAT:
-            raise NaonError(
-                f"{folder} has model format {config[FORMAT_KEY]}, and this release reads "
-                f"format {FORMAT}; upgrade naon"
-            )
+        check_format(config[FORMAT_KEY], FORMAT, folder)
         return _read(folder, config, to_run)
     except NaonError:
         raise
@@ -142,20 +138,17 @@ def _read(folder: Path, config: dict[str, Any], to_run: bool) -> Model:
         else:
             weights[name] = torch.cat(list(map(unpack, runs)))
     network.load_state_dict(weights, assign=True)
+    network.eval()
     tokenizer = (folder / "tokenizer.json").read_bytes().decode()
     json.loads(tokenizer)
     calibration = Calibration.from_dict(config["calibration"])
     languages = tuple(config.get("languages", ()))
-    return Model(
-        network.eval(), tokenizer, calibration, ranges, fingerprint(folder), base, languages
-    )
+    return Model(network, tokenizer, calibration, ranges, fingerprint(folder), base, languages)
 
 
-def _sorted_out(
-    files: list[dict[str, Tensor]],
-) -> tuple[dict[str, Tensor], dict[str, list[Packed]]]:
+def _sorted_out(files: list[Tensors]) -> tuple[Tensors, dict[str, list[Packed]]]:
     """The plain tensors, and the packed. Several files may each hold a run of a matrix's rows."""
-    plain: dict[str, Tensor] = {}
+    plain: Tensors = {}
     packed: dict[str, dict[int, Packed]] = defaultdict(lambda: defaultdict(dict))
     for number, file in enumerate(files):
         for key, tensor in file.items():

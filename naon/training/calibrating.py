@@ -3,9 +3,9 @@
 The model is blind to input order, so one pass scores any shuffle of a document, or any damage.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import permutations
+from itertools import chain, permutations, repeat
 from random import Random
 
 import numpy as np
@@ -13,11 +13,7 @@ from scipy.optimize import minimize
 
 from naon.backends.protocol import Backend
 from naon.matching import Floats, Orders
-from naon.matching.calibration import (
-    Calibration,
-    confidence_features,
-    renumber,
-)
+from naon.matching.calibration import Calibration, confidence_features, renumber
 from naon.matching.decoders import match, usable
 from naon.matching.edits import LONGEST_BLOCK, exchanges, move_features, place_features
 from naon.matching.search import Objective, exchanged
@@ -43,49 +39,38 @@ def calibrate(backend: Backend, documents: Documents, prior: Calibration) -> Cal
     observed, count = observe(backend, [*documents, *parts]), len(documents)
     in_order = [renumber(scores, truth) for scores, truth in observed]
     whole, rng = in_order[:count], np.random.default_rng(0)
-
-    def confidences() -> Iterator[Choice]:
-        for scores, truth in observed[:count]:
-            order = match(scores, backend.manifest.decoder)
-            yield _yes_or_no(confidence_features(scores, order)[0], (order == truth).all())
-
-    damages = (
-        choice
-        for scores, span, document in zip(in_order[count:], spans, documents, strict=True)
-        for choice in _moves(scores, span, len(document), rng)
-    )
+    damages = map(_moves, in_order[count:], spans, map(len, documents), repeat(rng))
+    decoder = backend.manifest.decoder
     return replace(
         prior,
-        confidence=fit_choices(confidences(), prior.confidence),
-        sharpness=fit_choices(_each(_orders, whole, rng), prior.sharpness),
-        place=fit_choices(_each(_places, whole, rng), prior.place),
-        move=fit_choices(damages, prior.move),
+        confidence=fit_choices(_outcomes(observed[:count], decoder), prior.confidence),
+        sharpness=fit_choices(_orders(whole), prior.sharpness),
+        place=fit_choices(_places(whole, rng), prior.place),
+        move=fit_choices(chain.from_iterable(damages), prior.move),
     )
 
 
-def _each(
-    choices: Callable[[Floats, np.random.Generator], Iterable[Choice]],
-    documents: list[Floats],
-    rng: np.random.Generator,
-) -> Iterator[Choice]:
-    return (choice for scores in documents for choice in choices(scores, rng))
+def _outcomes(observed: list[tuple[Floats, Orders]], decoder: str) -> Iterator[Choice]:
+    """The options are that the decoder's order is wrong, and that it is right."""
+    for scores, truth in observed:
+        order = match(scores, decoder)
+        features = confidence_features(scores, order)[0]
+        yield np.stack([0 * features, features]), int((order == truth).all())
 
 
-def _yes_or_no(features: Floats, yes: bool | np.bool_) -> Choice:
-    return np.stack([0 * features, features]), int(yes)
+def _orders(documents: list[Floats]) -> Iterator[Choice]:
+    for scores in documents:
+        if (n := scores.shape[-1]) <= _ENUMERATED_SENTENCES:
+            orders = np.array(list(permutations(range(n))))
+            yield Objective.of(usable(scores).repeat(len(orders), axis=0)).value(orders)[:, None], 0
 
 
-def _orders(scores: Floats, _: np.random.Generator) -> Iterator[Choice]:
-    if (n := scores.shape[-1]) <= _ENUMERATED_SENTENCES:
-        orders = np.array(list(permutations(range(n))))
-        yield Objective.of(usable(scores).repeat(len(orders), axis=0)).value(orders)[:, None], 0
-
-
-def _places(scores: Floats, rng: np.random.Generator) -> Iterator[Choice]:
-    if (n := scores.shape[-1]) <= _PLACED_SENTENCES:
-        for place in rng.permutation(n)[:_DAMAGES]:
-            given: Orders = np.append(np.delete(np.arange(n), place), place)
-            yield place_features(renumber(scores, given[None]))[0], place
+def _places(documents: list[Floats], rng: np.random.Generator) -> Iterator[Choice]:
+    for scores in documents:
+        if (n := scores.shape[-1]) <= _PLACED_SENTENCES:
+            for place in rng.permutation(n)[:_DAMAGES]:
+                given: Orders = np.append(np.delete(np.arange(n), place), place)
+                yield place_features(renumber(scores, given[None]))[0], place
 
 
 def _moves(scores: Floats, span: Span, length: int, rng: np.random.Generator) -> Iterator[Choice]:

@@ -1,24 +1,27 @@
 """A run's whole state in one safetensors file, replaced atomically."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
-from torch import Tensor, nn
+from safetensors.torch import load_file, save_file
 
 from naon.errors import NaonError
 from naon.storage.atomic import replacing
-from naon.storage.locate import is_packaged
-from naon.training.settings import BEFORE_THEY_EXISTED, flag
+from naon.storage.locate import check_format, is_packaged
+from naon.training.optimising import Stepper
+from naon.training.settings import BEFORE_THEY_EXISTED, FROM_THE_BASE, TrainingSettings, flag
 
 FORMAT = 1
-CHECKPOINT = "checkpoint.safetensors"
+_FREE_ON_RESUME = ("--epochs", "--patience", "--decay-share", "--int8", "--teacher-cache")
+
+Identity = dict[str, Any]
+"""What must not change between a run and its resumption, by its option."""
 
 
 @dataclass
@@ -35,20 +38,26 @@ class TrainingProgress:
     """Validations since τ last rose."""
 
 
+def identity_of(
+    settings: TrainingSettings, train: Sequence[list[str]], val: Sequence[list[str]]
+) -> Identity:
+    identity = {flag(k): v for k, v in settings.choices().items() if flag(k) not in _FREE_ON_RESUME}
+    for name, documents in (("--train", train), ("--val", val)):
+        checksum = 0
+        for sentences in documents:
+            checksum = zlib.crc32("\n".join(sentences).encode(errors="surrogatepass"), checksum)
+        identity[name] = f"{len(documents)} documents ({checksum:08x})"
+    return identity
+
+
 def save_checkpoint(
-    path: Path,
-    network: nn.Module,
-    optimizer: torch.optim.Optimizer,
-    progress: TrainingProgress,
-    identity: dict[str, Any],
+    path: Path, stepper: Stepper, progress: TrainingProgress, identity: Identity
 ) -> None:
-    """`identity` is what must not change between a run and its resumption."""
     tensors = {"rng": torch.get_rng_state()}
-    for name, parameter in network.named_parameters():
-        if parameter.requires_grad:
-            tensors[f"weight/{name}"] = parameter.detach().cpu()
-            for key, moment in optimizer.state.get(parameter, {}).items():
-                tensors[f"{key}/{name}"] = moment.cpu()
+    for name, parameter in stepper.trained.items():
+        tensors[f"weight/{name}"] = parameter.detach().cpu()
+        for key, moment in stepper.optimizer.state.get(parameter, {}).items():
+            tensors[f"{key}/{name}"] = moment.cpu()
     state = {"format": FORMAT, "progress": asdict(progress), "identity": identity}
     with replacing(path) as partial:
         try:
@@ -59,57 +68,22 @@ def save_checkpoint(
             ) from error
 
 
-def load_checkpoint(
-    path: Path, network: nn.Module, optimizer: torch.optim.Optimizer, identity: dict[str, Any]
-) -> TrainingProgress:
-    with _reading(path) as (file, state):
-        _check(state["identity"], identity)
-        tensors = {key: file.get_tensor(key).clone() for key in file.offset_keys()}
-    torch.set_rng_state(tensors.pop("rng"))
-    _restore(tensors, network, optimizer)
-    return TrainingProgress(**state["progress"])
-
-
-def stored_identity(path: Path) -> dict[str, Any]:
-    with _reading(path) as (_, state):
-        return state["identity"]
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
-    try:
-        with safe_open(path, "pt") as file:
-            state = json.loads(file.metadata()["naon"])
-            if state["format"] != FORMAT:
-                raise NaonError(
-                    f"{path} has format {state['format']}, and this release reads {FORMAT}; "
-                    "upgrade naon"
-                )
-            yield file, state
-    except (OSError, SafetensorError, KeyError, TypeError) as error:
-        raise NaonError(f"{path} is damaged ({error}); start again with --overwrite") from error
-
-
-def _check(stored: dict[str, Any], identity: dict[str, Any]) -> None:
-    now = json.loads(json.dumps(identity))
-    added = {flag(name): value for name, value in BEFORE_THEY_EXISTED.items()}
-    for name, then in (added | stored).items():
+def load_checkpoint(path: Path, stepper: Stepper, identity: Identity) -> TrainingProgress:
+    begun, progress = _read_state(path)
+    for name, then in begun.items():
+        now = identity.get(name)
         # A folder may hold the packaged model that the run began with, and an upgrade replaced.
-        moved = name == "--base" and is_packaged(then) and Path(now[name] or "-").is_dir()
-        if now.get(name) != then and not moved:
+        moved = name == "--base" and is_packaged(then) and Path(now or "-").is_dir()
+        if now != then and not moved:
             raise NaonError(
-                f"can't resume: {name} was {then} and is now {now.get(name)}; "
+                f"can't resume: {name} was {then} and is now {now}; "
                 "restore it, or start again with --overwrite"
             )
-
-
-def _restore(
-    tensors: dict[str, Tensor], network: nn.Module, optimizer: torch.optim.Optimizer
-) -> None:
-    parameters = {name: p for name, p in network.named_parameters() if p.requires_grad}
+    tensors = {key: tensor.clone() for key, tensor in load_file(path).items()}
+    torch.set_rng_state(tensors.pop("rng"))
     for key, tensor in tensors.items():
         kind, name = key.split("/")
-        parameter = parameters.get(name)
+        parameter = stepper.trained.get(name)
         if parameter is None or (kind == "weight" and parameter.shape != tensor.shape):
             raise NaonError(
                 "can't resume: the run began with another release's model; give that model's "
@@ -118,4 +92,23 @@ def _restore(
         if kind == "weight":
             parameter.detach().copy_(tensor)
         else:
-            optimizer.state[parameter][kind] = tensor.to(parameter.device)
+            stepper.optimizer.state[parameter][kind] = tensor.to(parameter.device)
+    return progress
+
+
+def as_begun(settings: TrainingSettings, path: Path) -> TrainingSettings:
+    """An upgrade may have replaced a packaged base, with one of another shape."""
+    begun, _ = _read_state(path)
+    unset = (name for name in FROM_THE_BASE if getattr(settings, name) is None)
+    return replace(settings, **{name: begun[flag(name)] for name in unset})
+
+
+def _read_state(path: Path) -> tuple[Identity, TrainingProgress]:
+    added = {flag(name): value for name, value in BEFORE_THEY_EXISTED.items()}
+    try:
+        with safe_open(path, "pt") as file:
+            state = json.loads(file.metadata()["naon"])
+        check_format(state["format"], FORMAT, path)
+        return added | state["identity"], TrainingProgress(**state["progress"])
+    except (OSError, SafetensorError, KeyError, TypeError) as error:
+        raise NaonError(f"{path} is damaged ({error}); start again with --overwrite") from error

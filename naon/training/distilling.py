@@ -50,14 +50,17 @@ class Teacher:
 
     def read(self, documents: Sequence[Sequence[str]], size: int) -> tuple[Tensor, Tensor]:
         """The documents' sentence vectors and score matrices, padded to `size` sentences."""
-        answers = {row: found for row, text in enumerate(documents) if (found := self._kept(text))}
-        if unread := [row for row in range(len(documents)) if row not in answers]:
-            for row, *answer in zip(
-                unread, *self._run([documents[r] for r in unread]), strict=True
-            ):
+        paths = list(map(self._path, documents))
+        answers = {row: load_file(path) for row, path in enumerate(paths) if path and path.exists()}
+        if unread := {row: text for row, text in enumerate(documents) if row not in answers}:
+            for row, vectors, scores in zip(unread, *self._run([*unread.values()]), strict=True):
                 n = len(documents[row])
-                answers[row] = {"vectors": answer[0][:n], "scores": answer[1][:, :n, :n]}
-                self._keep(documents[row], answers[row])
+                answers[row] = {"vectors": vectors[:n], "scores": scores[:, :n, :n]}
+                if path := paths[row]:
+                    # Another run may be writing the same answer.
+                    own = path.with_suffix(f".{os.getpid()}")
+                    save_file({k: part.cpu().contiguous() for k, part in answers[row].items()}, own)
+                    own.replace(path)
         vectors = torch.zeros([len(documents), size, self.width], device=self._device)
         scores = torch.full([len(documents), 4, size, size], masked(), device=self._device)
         for row, found in answers.items():
@@ -68,17 +71,6 @@ class Teacher:
     def _path(self, document: Sequence[str]) -> Path | None:
         name = hashlib.sha256(json.dumps(document).encode()).hexdigest()[:32]
         return self._cache / f"{name}.safetensors" if self._cache else None
-
-    def _kept(self, document: Sequence[str]) -> dict[str, Tensor] | None:
-        path = self._path(document)
-        return load_file(path) if path and path.exists() else None
-
-    def _keep(self, document: Sequence[str], answer: dict[str, Tensor]) -> None:
-        if path := self._path(document):
-            # Another run may be writing the same answer.
-            own = path.with_suffix(f".{os.getpid()}")
-            save_file({name: tensor.cpu().contiguous() for name, tensor in answer.items()}, own)
-            own.replace(path)
 
     @torch.no_grad()
     def _run(self, documents: Sequence[Sequence[str]]) -> tuple[Tensor, Tensor]:
@@ -122,27 +114,17 @@ class Pupil(nn.Module):
         rows = [row for row in whole if self._can_teach(texts[row])]
         if not rows:
             return losses
-        answers = self._teacher.read([texts[row] for row in rows], parts.size(1))
+        taught_vectors, taught_scores = self._teacher.read([texts[r] for r in rows], parts.size(1))
         asked = torch.tensor(rows, device=losses.device)
-        imitation = self._imitation(vectors[asked], scores[asked], parts[asked], *answers)
+        vectors, scores, valid = vectors[asked], scores[asked], parts[asked] > 0
+        guess = self.hint(_contrasts(vectors, valid)).float()
+        misses = F.mse_loss(guess, _contrasts(taught_vectors, valid), reduction="none")
+        hints = misses.mean(dim=2).sum(dim=1) / valid.sum(dim=1)
+        imitation = imitation_loss(scores, taught_scores, parts[asked]) + HINT_WEIGHT * hints
         return losses.index_put((asked,), imitation + TRUTH_WEIGHT * losses[asked])
 
     def _can_teach(self, text: Sequence[str]) -> bool:
         return self._knows_all or language_of(text) in self._teacher.languages
-
-    def _imitation(
-        self,
-        vectors: Tensor,
-        scores: Tensor,
-        parts: Tensor,
-        taught_vectors: Tensor,
-        taught_scores: Tensor,
-    ) -> Tensor:
-        valid = parts > 0
-        guess = self.hint(_contrasts(vectors, valid)).float()
-        misses = F.mse_loss(guess, _contrasts(taught_vectors, valid), reduction="none")
-        hints = misses.mean(dim=2).sum(dim=1) / valid.sum(dim=1)
-        return imitation_loss(scores, taught_scores, parts) + HINT_WEIGHT * hints
 
 
 def _contrasts(vectors: Tensor, valid: Tensor) -> Tensor:

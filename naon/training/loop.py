@@ -1,28 +1,26 @@
 """The training loop: learn, validate each epoch, keep the best, and survive a kill."""
 
 import time
-import zlib
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from naon.models.systems import Network
 from naon.storage.folder import Model, load_model, save_model
 from naon.storage.locate import locate_model
-from naon.training.checkpoint import CHECKPOINT, TrainingProgress, load_checkpoint, save_checkpoint
+from naon.training.checkpoint import TrainingProgress, identity_of, load_checkpoint, save_checkpoint
 from naon.training.distilling import Pupil, Teacher
-from naon.training.mixture import Mixture, WeightedPassages
+from naon.training.mixture import Mixture
 from naon.training.optimising import Stepper, schedule
-from naon.training.settings import LOCATING, TrainingSettings, flag
+from naon.training.settings import TrainingSettings
 from naon.training.validating import Documents, validation_tau
 
+CHECKPOINT = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 300.0
 # Attention's backward pass holds a matrix of tokens by tokens for each head.
 MAX_TRAINING_TOKENS = 2048
-_FREE_ON_RESUME = ("epochs", "patience", "decay_share", "int8", "teacher_cache", *LOCATING)
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Update:
 
 def fit(
     model: Model,
-    sources: Sequence[WeightedPassages],
+    mixture: Mixture,
     val: Documents,
     settings: TrainingSettings,
     out: Path,
@@ -47,15 +45,6 @@ def fit(
 ) -> TrainingProgress:
     """Train from `out`'s checkpoint if it has one, leaving the best model so far in `out`."""
     network = model.network.to(device)
-    tokenizer = model.manifest.sentence_tokenizer(MAX_TRAINING_TOKENS)
-    mixture = Mixture(
-        sources,
-        tokenizer,
-        settings.seed,
-        settings.augment,
-        settings.stray_share,
-        settings.paragraph_share,
-    )
     epoch = settings.epoch_documents or mixture.epoch
     total = max(1, round(settings.epochs * epoch))
     learner: Network | Pupil = network
@@ -64,13 +53,9 @@ def fit(
         teacher = Teacher(taught, MAX_TRAINING_TOKENS, device, settings.teacher_cache)
         learner = Pupil(network, teacher, model.languages).to(device)
     stepper = Stepper(learner, settings, device)
-    identity = _identity(settings, sources, val)
-    path = out / CHECKPOINT
-    progress = (
-        load_checkpoint(path, learner, stepper.optimizer, identity)
-        if path.exists()
-        else TrainingProgress()
-    )
+    train = [passage.sentences for passages in mixture.corpora for passage in passages]
+    path, identity = out / CHECKPOINT, identity_of(settings, train, val)
+    progress = load_checkpoint(path, stepper, identity) if path.exists() else TrainingProgress()
 
     def validate() -> None:
         with stepper.products():
@@ -83,8 +68,9 @@ def fit(
         progress.validated_at = progress.documents
         report(Update(progress.documents, total, progress.documents / epoch, tau=tau))
 
+    tokenizer = model.manifest.sentence_tokenizer(MAX_TRAINING_TOKENS)
     piece_tokens = 16384 if device.type == "cuda" else 1536
-    steps = mixture.steps(progress.documents, settings.batch_size, piece_tokens)
+    steps = mixture.steps(progress.documents, tokenizer, piece_tokens)
     saved = time.monotonic()
     while progress.documents < total and progress.stale < settings.patience:
         started = time.monotonic()
@@ -98,21 +84,7 @@ def fit(
         if due:
             validate()
         if due or time.monotonic() - saved >= CHECKPOINT_SECONDS:
-            save_checkpoint(path, learner, stepper.optimizer, progress, identity)
+            save_checkpoint(path, stepper, progress, identity)
             saved = time.monotonic()
         report(Update(progress.documents, total, progress.documents / epoch, loss=loss))
     return progress
-
-
-def _identity(
-    settings: TrainingSettings, sources: Sequence[WeightedPassages], val: Documents
-) -> dict[str, Any]:
-    def checksum(documents: Documents) -> str:
-        value = 0
-        for sentences in documents:
-            value = zlib.crc32("\n".join(sentences).encode(errors="surrogatepass"), value)
-        return f"{len(documents)} documents ({value:08x})"
-
-    train = [passage.sentences for source in sources for passage in source.passages]
-    fixed = {flag(k): v for k, v in asdict(settings).items() if k not in _FREE_ON_RESUME}
-    return fixed | {"--train": checksum(train), "--val": checksum(val)}

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
 from random import Random
 
 import numpy as np
@@ -14,18 +15,13 @@ from naon.corpus.passages import Passage
 from naon.text.language import language_of
 from naon.text.tokenizing import SentenceTokenizer, normalise
 from naon.training.augment import Example, augment, is_long, restyled, some_paragraphs
+from naon.training.settings import TrainingSettings
 from naon.training.strays import Strays
 
 # Documents are sorted by length within a pool of this many.
 POOL = 2048
 _LANGUAGE_SAMPLE = 200
 _LEAST_LANGUAGE_SHARE = 0.005
-
-
-@dataclass(frozen=True)
-class WeightedPassages:
-    passages: Sequence[Passage]
-    weight: float
 
 
 @dataclass(frozen=True)
@@ -42,84 +38,73 @@ def _permutation(size: int, *seed: int) -> NDArray[np.int64]:
     return np.random.default_rng(seed).permutation(size)
 
 
-@dataclass
 class Mixture:
-    """Draws from each source in proportion to its weight, every passage once before any twice.
+    """Draws from each corpus in proportion to its weight, every passage once before any twice.
 
-    The stream depends only on the sources and the seed, so a run can resume at any document.
+    The stream depends only on the corpora and the settings, so a run can resume at any document.
     """
 
-    sources: Sequence[WeightedPassages]
-    tokenizer: SentenceTokenizer
-    seed: int
-    augmented: bool
-    stray_share: float = 0.0
-    paragraph_share: float = 0.0
+    def __init__(self, corpora: Sequence[Sequence[Passage]], settings: TrainingSettings) -> None:
+        self.corpora, self._settings = corpora, settings
+        self.weights = settings.weights or tuple(map(len, corpora))
+        self.epoch = sum(map(len, corpora))
+        self._strays = list(map(Strays, corpora))
 
-    def __post_init__(self) -> None:
-        self._strays = [Strays(source.passages) for source in self.sources]
-        self.epoch = sum(len(source.passages) for source in self.sources)
-        self._pool = min(POOL, self.epoch)
-        weights = np.array([source.weight for source in self.sources])
-        self._shares = weights / weights.sum()
+    def languages(self) -> set[str]:
+        """Those that make up a part of the mixture that a model can learn from."""
+        shares: dict[str | None, float] = defaultdict(float)
+        for passages, weight in zip(self.corpora, self.weights, strict=True):
+            sample = Random(0).sample(passages, min(_LANGUAGE_SAMPLE, len(passages)))
+            for passage in sample:
+                shares[language_of(passage.sentences)] += weight / len(sample)
+        least = _LEAST_LANGUAGE_SHARE * sum(shares.values())
+        return {language for language, share in shares.items() if language and share >= least}
 
-    def steps(self, start: int, documents: int, piece_tokens: int) -> Iterator[list[MicroBatch]]:
-        """Endless steps of at least `documents` documents, after the first `start` documents."""
-        step: list[MicroBatch] = []
-        for piece in self._pieces(start, documents, piece_tokens):
-            step.append(piece)
-            if sum(len(piece.batch) for piece in step) >= documents:
-                yield step
-                step = []
-
-    def _pieces(self, start: int, documents: int, piece_tokens: int) -> Iterator[MicroBatch]:
-        number = 0
-        while True:
-            drawn = int(self._drawn(number + 1).sum() - self._drawn(number).sum())
-            if start >= drawn:
-                start -= drawn
-            else:
-                for piece in self._pool_pieces(number, documents, piece_tokens):
-                    if start > 0:
-                        start -= len(piece.batch)
-                    else:
-                        yield piece
-            number += 1
+    def steps(
+        self, start: int, tokenizer: SentenceTokenizer, piece_tokens: int
+    ) -> Iterator[list[MicroBatch]]:
+        """Endless steps of at least `batch_size` documents, after the first `start` documents."""
+        first = next(pool for pool in count() if self._drawn(pool + 1).sum() > start)
+        passed, step = self._drawn(first).sum(), []
+        for pool in count(first):
+            for piece in self._pieces(pool, tokenizer, piece_tokens):
+                if passed >= start:
+                    step.append(piece)
+                passed += len(piece.batch)
+                if sum(len(piece.batch) for piece in step) >= self._settings.batch_size:
+                    yield step
+                    step = []
 
     def _drawn(self, pools: int) -> NDArray[np.int64]:
-        """How many passages each source has given after this many pools."""
-        return np.rint(self._shares * self._pool * pools).astype(np.int64)
+        """How many passages each corpus has given after this many pools."""
+        shares = np.divide(self.weights, np.sum(self.weights))
+        return np.rint(shares * min(POOL, self.epoch) * pools).astype(np.int64)
 
-    def _examples(self, number: int, rng: Random) -> Iterator[Example]:
-        spans = zip(self.sources, self._drawn(number), self._drawn(number + 1), strict=True)
-        for which, (source, first, end) in enumerate(spans):
-            passages = source.passages
-            for draw in range(first, end):
-                lap, place = divmod(draw, len(passages))
-                index = int(_permutation(len(passages), self.seed, which, lap)[place])
-                if self.stray_share and rng.random() < self.stray_share:
-                    example = self._strays[which].example(index, rng)
-                    yield restyled(example, rng) if self.augmented else example
-                elif self._as_paragraphs(passages[index], rng):
-                    yield some_paragraphs(passages[index], rng)
-                elif self.augmented:
-                    yield augment(passages, index, rng)
-                else:
-                    yield Example(passages[index].sentences)
-
-    def _as_paragraphs(self, passage: Passage, rng: Random) -> bool:
+    def _example(self, corpus: int, draw: int, rng: Random) -> Example:
+        settings, passages = self._settings, self.corpora[corpus]
+        lap, place = divmod(draw, len(passages))
+        index = int(_permutation(len(passages), settings.seed, corpus, lap)[place])
         # With no share, nothing is drawn, so that older runs resume on the same stream.
-        able = self.paragraph_share > 0 and is_long(passage) and len(passage.paragraphs) > 2
-        return able and rng.random() < self.paragraph_share
+        if settings.stray_share and rng.random() < settings.stray_share:
+            example = self._strays[corpus].example(index, rng)
+            return restyled(example, rng) if settings.augment else example
+        passage = passages[index]
+        able = settings.paragraph_share and is_long(passage) and len(passage.paragraphs) > 2
+        if able and rng.random() < settings.paragraph_share:
+            return some_paragraphs(passage, rng)
+        return augment(passages, index, rng) if settings.augment else Example(passage.sentences)
 
-    def _pool_pieces(self, number: int, documents: int, piece_tokens: int) -> Iterator[MicroBatch]:
-        rng = Random(f"{self.seed}/{number}")
-        examples = list(self._examples(number, rng))
+    def _pieces(
+        self, pool: int, tokenizer: SentenceTokenizer, piece_tokens: int
+    ) -> Iterator[MicroBatch]:
+        rng = Random(f"{self._settings.seed}/{pool}")
+        draws = enumerate(map(range, self._drawn(pool), self._drawn(pool + 1)))
+        examples = [self._example(corpus, draw, rng) for corpus, own in draws for draw in own]
         rng.shuffle(examples)
         texts = [[normalise(sentence) for sentence in example.sentences] for example in examples]
-        tokens = self.tokenizer.encode(texts)
+        tokens = tokenizer.encode(texts)
         # Half a step at most, so that each step mixes lengths, and with them kinds of text.
-        most = max(1, documents // 2)
+        most = max(1, self._settings.batch_size // 2)
         groups = [
             group[first : first + most]
             for group in group_by_length(tokens, piece_tokens)
@@ -133,14 +118,3 @@ class Mixture:
                 for cut in examples[index].cuts:
                     parts[row, cut : len(texts[index])] += 1
             yield MicroBatch(batch, parts, [texts[index] for index in group])
-
-
-def languages_in(sources: Sequence[WeightedPassages]) -> set[str]:
-    """Those that make up a part of the mixture that a model can learn from."""
-    shares: dict[str | None, float] = defaultdict(float)
-    for source in sources:
-        sample = Random(0).sample(source.passages, min(_LANGUAGE_SAMPLE, len(source.passages)))
-        for passage in sample:
-            shares[language_of(passage.sentences)] += source.weight / len(sample)
-    least = _LEAST_LANGUAGE_SHARE * sum(shares.values())
-    return {language for language, share in shares.items() if language and share >= least}

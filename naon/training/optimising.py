@@ -59,11 +59,11 @@ class Stepper:
             )
         between = torch.bfloat16 if cpu_has_bf16() else torch.float32
         self.products = Int8Products(network, between) if int8 else nullcontext
+        self.trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
         groups: dict[tuple[float, float], list[nn.Parameter]] = {}
-        for name, parameter in network.named_parameters():
-            if parameter.requires_grad:
-                decay = settings.weight_decay if parameter.dim() == 2 else 0.0
-                groups.setdefault((_peak_lr(name, settings), decay), []).append(parameter)
+        for name, parameter in self.trained.items():
+            decay = settings.weight_decay if parameter.dim() == 2 else 0.0
+            groups.setdefault((_peak_lr(name, settings), decay), []).append(parameter)
         self.optimizer = torch.optim.AdamW(
             [
                 {"params": params, "peak_lr": lr, "weight_decay": decay}
@@ -78,8 +78,13 @@ class Stepper:
     def step(self, pieces: Sequence[MicroBatch], rate: float) -> float:
         """Learn from the pieces at this share of the learning rate; gives their mean loss."""
         self._network.train()
+        documents = sum(len(piece.batch) for piece in pieces)
+        total = torch.zeros((), device=self._device)
         with self.products():
-            total = self._accumulate(pieces)
+            for piece in pieces:
+                loss = self._losses(piece).sum() / documents
+                self._scaler.scale(loss).backward()
+                total += loss.detach()
         if not total.isfinite():
             raise NaonError("the loss is no longer finite; train again with a lower --lr")
         self._scaler.unscale_(self.optimizer)
@@ -91,18 +96,10 @@ class Stepper:
         self.optimizer.zero_grad()
         return total.item()
 
-    def _accumulate(self, pieces: Sequence[MicroBatch]) -> Tensor:
-        documents = sum(len(piece.batch) for piece in pieces)
-        total = torch.zeros((), device=self._device)
-        for piece in pieces:
-            arrays = piece.batch.input_ids, piece.batch.sentence_lengths, piece.parts
-            ids, lengths, parts = (torch.from_numpy(array).to(self._device) for array in arrays)
-            with autocast(self._device):
-                if isinstance(self._network, Pupil):
-                    losses = self._network.loss(ids, lengths, parts, piece.texts)
-                else:
-                    losses = self._network.loss(ids, lengths, parts)
-            loss = losses.sum() / documents
-            self._scaler.scale(loss).backward()
-            total += loss.detach()
-        return total
+    def _losses(self, piece: MicroBatch) -> Tensor:
+        arrays = piece.batch.input_ids, piece.batch.sentence_lengths, piece.parts
+        ids, lengths, parts = (torch.from_numpy(array).to(self._device) for array in arrays)
+        with autocast(self._device):
+            if isinstance(self._network, Pupil):
+                return self._network.loss(ids, lengths, parts, piece.texts)
+            return self._network.loss(ids, lengths, parts)

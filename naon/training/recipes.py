@@ -25,14 +25,6 @@ def _read_recipes() -> dict[str, TrainingSettings]:
 RECIPES = _read_recipes()
 
 
-def find_recipe(name: str, corpora: Path) -> TrainingSettings:
-    if name not in RECIPES:
-        raise UsageError(f'no recipe "{name}"; choose from {", ".join(RECIPES)}')
-    recipe = RECIPES[name]
-    train, val = (tuple(str(corpora / p) for p in paths) for paths in (recipe.train, recipe.val))
-    return replace(recipe, train=train, val=val)
-
-
 def resolve_settings(arguments: Mapping[str, Any]) -> TrainingSettings:
     """What a command's arguments amount to. Those that aren't None override their recipe's."""
     given: dict[str, Any] = {
@@ -47,5 +39,10 @@ def resolve_settings(arguments: Mapping[str, Any]) -> TrainingSettings:
         return TrainingSettings(**given)
     if corpora is None and not {"train", "val"} <= given.keys():
         raise UsageError("--recipe needs --corpora, or --train and --val")
-    own_mix: dict[str, Any] = {"weights": ()} if "train" in given else {}
-    return replace(find_recipe(name, corpora or Path()), **own_mix | given)
+    if name not in RECIPES:
+        raise UsageError(f'no recipe "{name}"; choose from {", ".join(RECIPES)}')
+    if "train" in given:
+        given.setdefault("weights", ())
+    for split in {"train", "val"} - given.keys():
+        given[split] = tuple(str(corpora / path) for path in getattr(RECIPES[name], split))
+    return replace(RECIPES[name], **given)

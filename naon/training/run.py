@@ -1,14 +1,12 @@
 """A whole training run: files in, a calibrated model folder out."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from random import Random
-from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from naon.backends.local.kernels import avoid_cudnn_attention
 from naon.backends.local.precision import choose_device
@@ -18,11 +16,11 @@ from naon.options import MAX_SENTENCES
 from naon.storage.locate import is_packaged, local_folder
 from naon.training.base import starting_model
 from naon.training.card import model_card
-from naon.training.checkpoint import CHECKPOINT, TrainingProgress, stored_identity
+from naon.training.checkpoint import TrainingProgress, as_begun
 from naon.training.finishing import finish
-from naon.training.loop import Update, fit
-from naon.training.mixture import WeightedPassages, languages_in
-from naon.training.settings import BEFORE_THEY_EXISTED, FROM_THE_BASE, TrainingSettings, flag
+from naon.training.loop import CHECKPOINT, Update, fit
+from naon.training.mixture import Mixture
+from naon.training.settings import TrainingSettings
 from naon.training.validating import ValidationFile, sampled
 
 
@@ -41,29 +39,22 @@ def train(
     _check_out(out, settings, resume, overwrite)
     begun = None
     if resume and (out / CHECKPOINT).exists():
-        settings = _as_begun(settings, stored_identity(out / CHECKPOINT))
+        settings = as_begun(settings, out / CHECKPOINT)
         # An upgrade may have replaced a packaged base, and a checkpoint lacks what is frozen.
         begun = out if is_packaged(settings.base) and (out / "config.json").exists() else None
-    corpora = [_read(path, settings) for path in settings.train]
-    sources = list(map(WeightedPassages, corpora, settings.weights or map(len, corpora)))
-    val = validation_files(settings)
+    mixture = Mixture([_read(path, settings) for path in settings.train], settings)
+    val = [_validation_file(path, settings) for path in settings.val]
     torch.manual_seed(settings.seed)
     model = starting_model(settings, begun)
-    model = replace(model, languages=tuple(sorted({*model.languages, *languages_in(sources)})))
+    model = replace(model, languages=tuple(sorted({*model.languages, *mixture.languages()})))
     with _locked(out):
         if overwrite:
             (out / CHECKPOINT).unlink(missing_ok=True)
-        progress = fit(model, sources, sampled(val), settings, out, where, report)
+        progress = fit(model, mixture, sampled(val), settings, out, where, report)
         finish(out, val, settings.bits, where)
-        card = model_card(model.network.config, settings, sources, progress)
+        card = model_card(model.network.config, settings, mixture, progress)
         (out / "README.md").write_text(card, encoding="utf-8")
     return progress
-
-
-def _as_begun(settings: TrainingSettings, begun: dict[str, Any]) -> TrainingSettings:
-    """An upgrade may have replaced a packaged base, with one of another shape."""
-    unset = (name for name in FROM_THE_BASE if getattr(settings, name) is None)
-    return replace(settings, **{n: begun.get(flag(n), BEFORE_THEY_EXISTED[n]) for n in unset})
 
 
 def _check_out(out: Path, settings: TrainingSettings, resume: bool, overwrite: bool) -> None:
@@ -83,15 +74,12 @@ def _check_out(out: Path, settings: TrainingSettings, resume: bool, overwrite: b
         )
 
 
-@contextmanager
-def _locked(out: Path) -> Iterator[None]:
+def _locked(out: Path) -> AcquireReturnProxy:
     out.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(out / ".lock").acquire(blocking=False)
+        return FileLock(out / ".lock").acquire(blocking=False)
     except Timeout:
         raise NaonError(f"another run is training into {out}; stop it, or change --out") from None
-    with lock:
-        yield
 
 
 def _read(path: str, settings: TrainingSettings) -> list[Passage]:
@@ -99,11 +87,13 @@ def _read(path: str, settings: TrainingSettings) -> list[Passage]:
     found = list(read_passages(path, settings.reading))
     # Where some records mark their paragraphs, the others are whole documents too.
     whole = any(passage.paragraphs for passage in found)
-    passages = [
-        _part(passage, start, whole)
-        for passage in found
-        for start in range(0, len(passage.sentences) - 1, MAX_SENTENCES)
-    ]
+    passages = []
+    for passage in found:
+        for start in range(0, len(passage.sentences) - 1, MAX_SENTENCES):
+            end = start + MAX_SENTENCES
+            later = (first - start for first in passage.paragraphs if start < first < end)
+            paragraphs = (0, *later) if whole else ()
+            passages.append(Passage(passage.id, passage.sentences[start:end], paragraphs))
     if not passages:
         raise NaonError(
             f"{path} has no document of two sentences or more; check --field and --unit"
@@ -111,16 +101,7 @@ def _read(path: str, settings: TrainingSettings) -> list[Passage]:
     return passages
 
 
-def _part(passage: Passage, start: int, whole: bool) -> Passage:
-    end = start + MAX_SENTENCES
-    later = (first - start for first in passage.paragraphs if start < first < end)
-    return Passage(passage.id, passage.sentences[start:end], (0, *later) if whole else ())
-
-
-def validation_files(settings: TrainingSettings) -> list[ValidationFile]:
+def _validation_file(path: str, settings: TrainingSettings) -> ValidationFile:
     """Each gives up to an equal share of `max_val_documents`."""
-    share = max(1, settings.max_val_documents // len(settings.val))
-    files = (_read(path, settings) for path in settings.val)
-    return [
-        ValidationFile(found, Random(0).sample(found, min(share, len(found)))) for found in files
-    ]
+    share, found = max(1, settings.max_val_documents // len(settings.val)), _read(path, settings)
+    return ValidationFile(found, Random(0).sample(found, min(share, len(found))))

@@ -1,13 +1,15 @@
 """Everything that decides a training run's result. Importing this doesn't import torch."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from naon.corpus.choices import MAX_RECORD_MIB, Format, Reading
 from naon.errors import UsageError
 from naon.options import Unit, check_positive
 
 # These say where the documents are. A resumed run compares the documents themselves instead.
-LOCATING = ("train", "val", "format", "max_record_mib")
+_LOCATING = ("train", "val", "format", "max_record_mib")
 # What a stored run that doesn't mention a setting had for it.
 BEFORE_THEY_EXISTED = {
     "tail_share": 0.0,
@@ -103,6 +105,11 @@ class TrainingSettings:
     @property
     def reading(self) -> Reading:
         return Reading(self.field, self.unit, self.format, self.max_record_mib)
+
+    def choices(self) -> dict[str, Any]:
+        """As checkpoints and comparisons store them."""
+        stored = json.loads(json.dumps(asdict(self)))
+        return {name: value for name, value in stored.items() if name not in _LOCATING}
 
 
 def flag(name: str) -> str:

@@ -169,9 +169,9 @@ def make_checkpoint():
     )
     save = loop.save_checkpoint
 
-    def save_and_stop(path, network, optimizer, progress, identity):
+    def save_and_stop(path, stepper, progress, identity):
         if progress.steps == STOP_AT_STEP:
-            save(path, network, optimizer, progress, identity)
+            save(path, stepper, progress, identity)
             raise KeyboardInterrupt
 
     with patch.multiple(loop, CHECKPOINT_SECONDS=0, save_checkpoint=save_and_stop):

@@ -7,7 +7,8 @@ import pytest
 from naon.corpus.passages import Passage
 from naon.text.tokenizing import SentenceTokenizer
 from naon.training.augment import augment, neighbours
-from naon.training.mixture import Mixture, WeightedPassages
+from naon.training.mixture import Mixture
+from naon.training.settings import TrainingSettings
 
 
 @pytest.fixture(scope="module")
@@ -15,25 +16,24 @@ def tokenizer(tiny_bert):
     return SentenceTokenizer((tiny_bert / "tokenizer.json").read_text(), 96, 2048)
 
 
-def shapes(mixture, documents):
-    """The sentence lengths of the first documents that it gives."""
-    pieces = (piece for step in mixture.steps(0, 8, 512) for piece in step)
+def shapes(tokenizer, corpora, documents, **options):
+    """The sentence lengths of the first documents that their mixture gives."""
+    settings = TrainingSettings(("-",) * len(corpora), ("-",), batch_size=8, **options)
+    steps = Mixture(corpora, settings).steps(0, tokenizer, 512)
+    pieces = (piece for step in steps for piece in step)
     rows = (row for piece in pieces for row in piece.batch.sentence_lengths)
     return [tuple(row[row > 0]) for row in islice(rows, documents)]
 
 
 def test_files_are_drawn_by_weight_and_not_by_size(tokenizer):
     small, large = [Passage("", ["a"] * 2)] * 10, [Passage("", ["a"] * 3)] * 190
-    mixture = Mixture(
-        [WeightedPassages(small, 3), WeightedPassages(large, 1)], tokenizer, 0, augmented=False
-    )
-    assert Counter(map(len, shapes(mixture, 400))) == {2: 300, 3: 100}
+    found = shapes(tokenizer, [small, large], 400, weights=(3, 1))
+    assert Counter(map(len, found)) == {2: 300, 3: 100}
 
 
 def test_an_epoch_holds_every_document_once(tokenizer):
     passages = [Passage("", ["a", "a " * words]) for words in range(1, 51)]
-    mixture = Mixture([WeightedPassages(passages, 1)], tokenizer, 0, augmented=False)
-    assert sorted(shapes(mixture, 50)) == [(3, words + 2) for words in range(1, 51)]
+    assert sorted(shapes(tokenizer, [passages], 50)) == [(3, words + 2) for words in range(1, 51)]
 
 
 def test_passages_join_only_where_their_ids_follow():
@@ -74,8 +74,7 @@ def test_a_whole_document_is_read_whole_in_windows_and_by_paragraph_but_never_jo
 
 def test_paragraph_share_reads_that_share_of_long_documents_as_paragraphs(tokenizer):
     long, short = (Passage("", ["a"] * n, tuple(range(0, n, 3))) for n in (30, 12))
-    sources = [WeightedPassages([passage] * 200, 1) for passage in (long, short)]
-    found = shapes(Mixture(sources, tokenizer, 0, augmented=False, paragraph_share=0.25), 400)
+    found = shapes(tokenizer, [[long] * 200, [short] * 200], 400, paragraph_share=0.25)
     counts = Counter(map(len, found))
     assert counts[12] == 200
     assert 135 < counts[30] < 165

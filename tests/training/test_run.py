@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 from filelock import FileLock
+from safetensors.torch import save
 
 from naon import NaonError, Orderer
 from naon.storage.folder import WORDS, load_model
@@ -104,6 +105,22 @@ def test_a_finished_run_is_never_overwritten_or_resumed_differently(tmp_path, br
     write_documents(tmp_path / "train.jsonl", toy_documents(320, seed=9))
     with pytest.raises(NaonError, match="--train was"):
         train(brief, out, resume=True)
+
+
+@pytest.mark.parametrize(
+    ("stored", "message"),
+    [
+        (b"cut short", "is damaged"),
+        (save({}, {"naon": '{"format": 1}'}), "is damaged"),
+        (save({}, {"naon": '{"format": 2}'}), "has format 2.*upgrade"),
+    ],
+    ids=["cut", "empty", "later"],
+)
+def test_a_checkpoint_that_cannot_be_read_is_named_and_kept(tmp_path, brief, stored, message):
+    (path := tmp_path / "checkpoint.safetensors").write_bytes(stored)
+    with pytest.raises(NaonError, match=message):
+        train(brief, tmp_path, resume=True)
+    assert path.read_bytes() == stored
 
 
 def test_a_file_with_nothing_to_order_is_named(tmp_path, brief):
