@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from naon.evaluation.metrics import estimate_ratios, kendall_tau
+from naon.evaluation.metrics import estimate_ratios, kendall_tau, shown
 from naon.evaluation.plan import Evaluation
 from naon.evaluation.predicting import results_of
 from naon.evaluation.summary import Summary, Tables, figures
@@ -106,9 +106,6 @@ def _insertions(
 def edit_table(summary: Summary) -> Tables:
     rows = [["Measure", "Value", "95% interval"]]
     for name, interval in summary["intervals"].items():
-        value, low, high = (
-            f"{number:.3f}" if name.startswith("tau") else f"{number:.1%}"
-            for number in (summary[name], *interval)
-        )
+        value, low, high = (shown(name, number) for number in (summary[name], *interval))
         rows.append([LABELS[name], value, f"{low} to {high}"])
     return {f"naon {summary['task']}": rows}

@@ -12,7 +12,16 @@ from scipy import stats
 from naon.evaluation.trials import Prediction
 from naon.matching import Floats
 
-HEADLINE = {
+ANALYSIS = {
+    "within_1": "Within 1 position",
+    "within_2": "Within 2 positions",
+    "within_3": "Within 3 positions",
+    "mismatch_rate": "Answers that were no permutation",
+    "truncation_rate": "Sentences truncated",
+    "calibration_error": "Confidence: calibration error",
+    "confidence_auroc": "Confidence: AUROC",
+}
+LABELS = {
     "accuracy": "Accuracy, over sentences",
     "accuracy_macro": "Accuracy, over documents",
     "pmr": "Perfect match ratio (PMR)",
@@ -23,17 +32,7 @@ HEADLINE = {
     "tail": "Last sentence right",
     "prr": "Documents with a repeat (PRR)",
     "msrr": "Repeated sentences (mSRR)",
-}
-ANALYSIS = {
-    "within_1": "Within 1 position",
-    "within_2": "Within 2 positions",
-    "within_3": "Within 3 positions",
-    "mismatch_rate": "Answers that were no permutation",
-    "truncation_rate": "Sentences truncated",
-    "calibration_error": "Confidence: calibration error",
-    "confidence_auroc": "Confidence: AUROC",
-}
-LABELS = HEADLINE | ANALYSIS
+} | ANALYSIS
 RESAMPLES = 2000
 CONFIDENCE_BINS = 10
 
@@ -46,7 +45,8 @@ class Estimate(NamedTuple):
 
 def shown(name: str, value: float, sign: str = "") -> str:
     """As papers print it: τ and AUROC as they are, and the rest as percentages."""
-    return f"{value:{sign}.3f}" if name in ("tau", "confidence_auroc") else f"{value:{sign}.1%}"
+    plain = name.startswith("tau") or name == "confidence_auroc"
+    return f"{value:{sign}.3f}" if plain else f"{value:{sign}.1%}"
 
 
 def kendall_tau(order: Sequence[int]) -> float:
