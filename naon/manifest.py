@@ -1,6 +1,6 @@
 """What a client knows of a model. Importing this doesn't import torch."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from naon.matching.calibration import Calibration
@@ -31,9 +31,6 @@ class Manifest:
         """`max_tokens` may lower the limit for a document."""
         most = min(self.max_document_tokens, max_tokens or self.max_document_tokens)
         return SentenceTokenizer(self.tokenizer, self.max_sentence_tokens, most, self.tail_share)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Manifest":

@@ -1,16 +1,13 @@
-"""A `--server` value, and the settings of a connection to it."""
+"""A `--server` value."""
 
-import re
 import socket
-import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from naon.errors import NaonError, UsageError, option
+from naon.errors import UsageError, option
 
 _DEFAULT_PORTS = {"grpc": 8001, "grpcs": 443, "http": 80, "https": 443}
-_HEADER_NAME = re.compile(r"[a-z0-9_.-]+")
 
 
 @dataclass(frozen=True)
@@ -79,26 +76,3 @@ class Address:
 
 def authority(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-@dataclass(frozen=True)
-class Credentials:
-    headers: dict[str, str] = field(repr=False)
-    """With names in lower case, as gRPC requires."""
-    ca_file: str | None
-
-    def __post_init__(self) -> None:
-        for name, value in self.headers.items():
-            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
-                raise UsageError(f'header "{name}" must be one line of printable ASCII')
-        if self.ca_file is not None:
-            self.tls_context()
-
-    def tls_context(self) -> ssl.SSLContext:
-        try:
-            return ssl.create_default_context(cafile=self.ca_file)
-        except OSError as error:
-            raise NaonError(
-                f"can't read certificates from {self.ca_file} ({error.strerror}); "
-                f"give {option('ca_file')} a PEM file"
-            ) from error

@@ -4,52 +4,40 @@ import asyncio
 import os
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from naon.backends.batching import Batch
-from naon.backends.remote.address import Address, Credentials
+from naon.backends.remote.address import Address
 from naon.backends.remote.balancing import Balancer
-from naon.backends.remote.replicas import ConnectionSettings
-from naon.backends.remote.wire import batch_tokens, parse_model
+from naon.backends.remote.settings import Settings
+from naon.backends.remote.wire import batch_tokens
 from naon.errors import NaonError, UsageError, option
-from naon.options import RETRY_FOR, TIMEOUT, check_positive
 
 
 class RemoteBackend:
-    """Runs batches on Triton servers. `Orderer.connect` describes the arguments."""
+    """Runs batches on Triton servers. `options` are the fields of `Settings`."""
 
-    def __init__(
-        self,
-        servers: Sequence[str | Address],
-        *,
-        server_model: str = "naon",
-        workers: int | None = None,
-        headers: Mapping[str, str] | None = None,
-        ca_file: str | None = None,
-        timeout: float = TIMEOUT,
-        retry_for: float = RETRY_FOR,
-    ) -> None:
-        check_positive(option("workers"), workers)
-        check_positive(option("timeout"), timeout)
+    def __init__(self, servers: Sequence[str | Address], **options: Any) -> None:
+        settings = Settings(**options)
         if not servers:
             raise UsageError("the list of servers is empty; give at least one")
         addresses = [
             Address.parse(server) if isinstance(server, str) else server
             for server in dict.fromkeys(servers)
         ]
-        if ca_file is not None and not any(address.tls for address in addresses):
-            raise UsageError(
-                f"{option('ca_file')} is for TLS; write the server as grpcs:// or https://"
-            )
-        lowered = {name.lower(): value for name, value in (headers or {}).items()}
-        name, version = parse_model(server_model)
-        credentials = Credentials(lowered, ca_file)
-        settings = ConnectionSettings(name, version, workers, credentials, timeout, retry_for)
+        if settings.ca_file is not None:
+            if not any(address.tls for address in addresses):
+                raise UsageError(
+                    f"{option('ca_file')} is for TLS; write the server as grpcs:// or https://"
+                )
+            # gRPC would say only that the handshake failed.
+            settings.tls_context()
         self._balancer = Balancer(addresses, settings)
         self._loop = asyncio.new_event_loop()
         self._lock = threading.Lock()

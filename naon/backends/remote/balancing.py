@@ -2,8 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,8 @@ from naon.backends.protocol import BatchError
 from naon.backends.remote import wire
 from naon.backends.remote.address import Address
 from naon.backends.remote.discovery import Service
-from naon.backends.remote.replicas import ConnectionSettings, Replica
+from naon.backends.remote.replicas import Replica
+from naon.backends.remote.settings import Settings
 from naon.backends.remote.transports import Failure, Kind
 from naon.errors import BackendError, NaonError, in_command, option
 
@@ -29,10 +29,11 @@ class Balancer:
     _workers: int
     """The requests that one server may have in flight."""
 
-    def __init__(self, servers: list[Address], settings: ConnectionSettings) -> None:
+    def __init__(self, servers: list[Address], settings: Settings) -> None:
         self._settings = settings
+        self._model = settings.server_model
         self._changed = asyncio.Event()
-        self._services = [Service(server, settings, self._changed.set) for server in servers]
+        self._services = [Service(server, settings, self._changed) for server in servers]
         # Most batches queue here, in order, so that only a few compete for a replica.
         self._slots, self._slot_count = asyncio.Semaphore(0), 0
 
@@ -49,21 +50,21 @@ class Balancer:
         down = [(replica, answer) for replica, answer in pairs if isinstance(answer, Failure)]
         if not up:
             failures = [(replica.address, failure) for replica, failure in down] or self._failures()
-            raise NaonError(advice(*failures[0], self._settings.model))
+            raise NaonError(advice(*failures[0], self._model))
         models = {f"{e.manifest.fingerprint} as version {e.version}": r for r, e, _ in up}
         if len(models) > 1:
             found = ", ".join(f"{r.address.label} has {model}" for model, r in models.items())
             raise NaonError(
                 f"the servers have different models: {found}; name a version that all have, "
-                f"as {option('server_model', self._settings.name + ':1')}"
+                f"as {option('server_model', self._model.partition(':')[0] + ':1')}"
             )
         self.export, self.on_cpu = up[0][1], any(on_cpu for *_, on_cpu in up)
         self._workers = self._settings.workers or wire.requests_in_flight(self.export)
         self._add_slots()
         for replica, failure in down:
             replica.suspend(self.export, failure)
-        for service in self._services:
-            service.follow(self.export)
+        # The loop holds its tasks only weakly.
+        self._following = [asyncio.create_task(one.follow(self.export)) for one in self._services]
 
     async def close(self) -> None:
         for service in self._services:
@@ -75,18 +76,22 @@ class Balancer:
         refused_by: list[Replica] = []
         async with self._slots:
             while True:
-                async with self._borrow(give_up, refused_by) as replica:
-                    try:
-                        return (await replica.run(self.export, inputs))[:, :, :n, :n]
-                    except Failure as raised:
-                        failure = raised
+                replica = await self._choose(give_up, refused_by)
+                replica.load, replica.last_chosen = replica.load + 1, time.monotonic()
+                self._add_slots()
+                try:
+                    return (await replica.run(self.export, inputs))[:, :, :n, :n]
+                except Failure as failure:
                     if failure.kind is Kind.INVALID:
-                        raise BackendError(advice(replica.address, failure, self._settings.model))
-                    fault = await replica.diagnose(self.export, failure)
+                        raise BackendError(advice(replica.address, failure, self._model)) from None
+                    reason, fault = str(failure), await replica.diagnose(self.export, failure)
+                finally:
+                    replica.load -= 1
+                    self._changed.set()
                 if fault is None:
                     refused_by.append(replica)
                     if len(refused_by) >= min(_MOST_OPINIONS, len(self._replicas)):
-                        raise BatchError(str(failure))
+                        raise BatchError(reason)
                     continue
                 replica.suspend(self.export, fault)
                 give_up, lost = give_up or time.monotonic() + self._settings.retry_for, lost + 1
@@ -94,42 +99,27 @@ class Balancer:
                 if lost > len(self._replicas) and time.monotonic() >= give_up:
                     raise self._gave_up(replica.address, fault)
 
-    @asynccontextmanager
-    async def _borrow(self, give_up: float | None, avoid: list[Replica]) -> AsyncIterator[Replica]:
+    async def _choose(self, give_up: float | None, avoid: list[Replica]) -> Replica:
         """The least busy replica that works, once it has room for a request."""
+        deadline = None
         while True:
-            up = await self._working(give_up)
-            # A server short of memory passes a probe and fails real work, so let others try.
-            wanted = [replica for replica in up if replica not in avoid] or up
-            if free := [replica for replica in wanted if replica.load < self._workers]:
-                break
-            await self._next_change()
-        chosen = min(free, key=lambda replica: (replica.load, replica.last_chosen))
-        chosen.load, chosen.last_chosen = chosen.load + 1, time.monotonic()
-        self._add_slots()
-        try:
-            yield chosen
-        finally:
-            chosen.load -= 1
-            self._changed.set()
-
-    async def _working(self, give_up: float | None) -> list[Replica]:
-        """The replicas that work, once there are any."""
-        give_up = give_up or time.monotonic() + self._settings.retry_for
-        while not (up := [replica for replica in self._replicas if replica.failure is None]):
-            down = self._failures()
-            if all(failure.kind in _LASTING for _, failure in down):
-                raise BackendError(advice(*down[0], self._settings.model))
-            if (left := give_up - time.monotonic()) <= 0:
-                raise self._gave_up(*down[0])
+            if up := [replica for replica in self._replicas if replica.failure is None]:
+                # A server short of memory passes a probe and fails real work, so let others try.
+                wanted = [replica for replica in up if replica not in avoid] or up
+                if free := [replica for replica in wanted if replica.load < self._workers]:
+                    return min(free, key=lambda replica: (replica.load, replica.last_chosen))
+                deadline = None
+            else:
+                down = self._failures()
+                if all(failure.kind in _LASTING for _, failure in down):
+                    raise BackendError(advice(*down[0], self._model))
+                deadline = deadline or give_up or time.monotonic() + self._settings.retry_for
+                if time.monotonic() >= deadline:
+                    raise self._gave_up(*down[0])
+            self._changed.clear()
             with suppress(TimeoutError):
-                async with asyncio.timeout(left):
-                    await self._next_change()
-        return up
-
-    async def _next_change(self) -> None:
-        self._changed.clear()
-        await self._changed.wait()
+                async with asyncio.timeout_at(deadline):
+                    await self._changed.wait()
 
     def _add_slots(self) -> None:
         """One for each request that may be in flight, as servers are added."""

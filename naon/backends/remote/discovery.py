@@ -3,16 +3,17 @@
 import asyncio
 import logging
 import socket
-from collections.abc import Callable
-from contextlib import suppress
+import time
 from dataclasses import replace
+from functools import partial
 
 from naon.backends.remote.address import Address
-from naon.backends.remote.replicas import ConnectionSettings, Replica
+from naon.backends.remote.replicas import Replica
+from naon.backends.remote.settings import Settings
 from naon.backends.remote.transports import Failure, Kind
 from naon.backends.remote.wire import Export
 
-# Seconds between look-ups: as a rule, and at the least when replicas fail.
+# Seconds between look-ups: as a rule, and while a replica or the name itself fails.
 LOOKUP_INTERVAL, MIN_LOOKUP_INTERVAL = 30.0, 1.0
 _CONNECT_TIMEOUT = 2.0
 
@@ -56,19 +57,16 @@ async def _listens(address: Address) -> bool:
 
 
 class Service:
-    """`changed` is called whenever a replica comes, goes, fails or comes back."""
+    """`changed` is set whenever a replica comes, goes, fails or comes back."""
 
-    def __init__(
-        self, server: Address, settings: ConnectionSettings, changed: Callable[[], None]
-    ) -> None:
+    def __init__(self, server: Address, settings: Settings, changed: asyncio.Event) -> None:
         self.replicas: list[Replica] = []
         self._server = server
-        self._settings = settings
         self._changed = changed
+        self._connect = partial(Replica, settings=settings, changed=changed)
         self._unresolved: Failure | None = None
-        self._leaving: list[Replica] = []
-        self._doubted = asyncio.Event()
-        self._following: asyncio.Task[None] | None = None
+        self._aside: list[Replica] = []
+        """Connected, but not yet probed, or no longer behind the name."""
 
     def failures(self) -> list[tuple[Address, Failure]]:
         if self._unresolved and not self.replicas:
@@ -76,32 +74,27 @@ class Service:
         return [(replica.address, replica.failure) for replica in self.replicas if replica.failure]
 
     async def open(self) -> None:
-        self.replicas = list(map(self._replica, await self._look_up()))
+        self.replicas = list(map(self._connect, await self._look_up()))
 
-    def follow(self, export: Export) -> None:
-        """From now on, add the name's new addresses and drop those that it loses."""
+    async def follow(self, export: Export) -> None:
+        """Until cancelled, add the name's new addresses and drop those that it loses."""
         if not self.replicas:
             _log.warning("%s failed (%s); retrying", self._server.label, self._unresolved)
-        if not self._server.fixed:
-            self._following = asyncio.create_task(self._follow(export))
-
-    async def close(self) -> None:
-        for replica in self.replicas + self._leaving:
-            await replica.close()
-
-    async def _follow(self, export: Export) -> None:
-        while True:
+        while not self._server.fixed:
+            due = time.monotonic() + LOOKUP_INTERVAL
             await asyncio.sleep(MIN_LOOKUP_INTERVAL)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(LOOKUP_INTERVAL - MIN_LOOKUP_INTERVAL):
-                    await self._doubted.wait()
-            self._doubted.clear()
-            for replica in [replica for replica in self._leaving if not replica.load]:
-                self._leaving.remove(replica)
+            while time.monotonic() < due and not self.failures():
+                await asyncio.sleep(MIN_LOOKUP_INTERVAL)
+            for replica in [replica for replica in self._aside if not replica.load]:
+                self._aside.remove(replica)
                 await replica.close()
             # A look-up that fails says nothing about the servers, so the known ones stay.
             if addresses := await self._look_up():
                 await self._update(addresses, export)
+
+    async def close(self) -> None:
+        for replica in self.replicas + self._aside:
+            await replica.close()
 
     async def _look_up(self) -> list[Address]:
         usual = self.replicas[0].address.family if self.replicas else socket.AF_INET
@@ -109,8 +102,6 @@ class Service:
             return await look_up(self._server, usual)
         except Failure as failure:
             self._unresolved = failure
-            if not self.replicas:
-                self._doubted.set()
             return []
 
     async def _update(self, addresses: list[Address], export: Export) -> None:
@@ -124,24 +115,13 @@ class Service:
             else:
                 replica.retire()
                 self.replicas.remove(replica)
-                self._leaving.append(replica)
-        self._changed()
+                self._aside.append(replica)
+        self._changed.set()
 
     async def _add(self, address: Address, export: Export) -> None:
-        replica = self._replica(address)
-        try:
-            failure = await replica.probe(export)
-        finally:
-            # Even if this is cancelled, so that `close` finds its connection.
-            self.replicas.append(replica)
-        if failure:
+        self._aside.append(replica := self._connect(address))
+        if failure := await replica.probe(export):
             replica.suspend(export, failure)
-        self._changed()
-
-    def _replica(self, address: Address) -> Replica:
-        return Replica(address, self._settings, self._replica_changed)
-
-    def _replica_changed(self) -> None:
-        if self.failures():
-            self._doubted.set()
-        self._changed()
+        self._aside.remove(replica)
+        self.replicas.append(replica)
+        self._changed.set()

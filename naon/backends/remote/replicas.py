@@ -6,8 +6,6 @@ A replica that fails gets no more batches until it has answered a probe: a tiny 
 import asyncio
 import logging
 import random
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,7 +13,8 @@ from numpy.typing import NDArray
 
 from naon.backends.batching import Batch
 from naon.backends.remote import wire
-from naon.backends.remote.address import Address, Credentials
+from naon.backends.remote.address import Address
+from naon.backends.remote.settings import Settings
 from naon.backends.remote.transports import Failure, GrpcTransport, HttpTransport, Kind
 
 PROBE_TIMEOUT = 10.0
@@ -25,53 +24,38 @@ _PROBE = Batch(np.zeros((1, 2), np.int32), np.ones((1, 2), np.int32))
 _log = logging.getLogger("naon")
 
 
-@dataclass(frozen=True)
-class ConnectionSettings:
-    name: str
-    version: int | None
-    workers: int | None
-    credentials: Credentials
-    timeout: float
-    retry_for: float
-
-    @property
-    def model(self) -> str:
-        return self.name if self.version is None else f"{self.name}:{self.version}"
-
-
 class Replica:
-    """`changed` is called whenever it fails or comes back."""
+    """`changed` is set whenever it fails or comes back."""
 
-    def __init__(
-        self, address: Address, settings: ConnectionSettings, changed: Callable[[], None]
-    ) -> None:
+    def __init__(self, address: Address, settings: Settings, changed: asyncio.Event) -> None:
         self.address = address
         self.load = 0
         self.last_chosen = 0.0
         self.failure: Failure | None = None
         """Why it gets no batches at present."""
-        self._settings = settings
+        self._timeout = settings.timeout
+        self._name, self._version = wire.parse_model(settings.server_model)
         self._changed = changed
         transport = GrpcTransport if address.grpc else HttpTransport
-        self._transport = transport(address, settings.credentials)
+        self._transport = transport(address, settings)
         self._delay = FIRST_DELAY
         self._doubted = False
         self._reviving: asyncio.Task[None] | None = None
 
     async def describe(self) -> tuple[wire.Export, bool] | Failure:
         """Its model, and whether that runs on a CPU."""
-        model, version = f"{self._settings.name}_manifest", str(self._settings.version or "")
+        model, version = f"{self._name}_manifest", str(self._version or "")
         ask = partial(self._transport.infer, model, version, wire.MANIFEST_INPUTS)
         try:
             # The manifest is large, so first ask for a byte, with a deadline that a person accepts.
-            await ask(["on_cpu__1"], min(self._settings.timeout, PROBE_TIMEOUT / 2))
-            answer = await ask(wire.MANIFEST_OUTPUTS, self._settings.timeout)
+            await ask(["on_cpu__1"], min(self._timeout, PROBE_TIMEOUT / 2))
+            answer = await ask(wire.MANIFEST_OUTPUTS, self._timeout)
         except Failure as failure:
             return failure
         return wire.read_manifest(answer, self.address.label)
 
     async def run(self, export: wire.Export, inputs: wire.Tensors) -> NDArray[np.float32]:
-        scores = await self._infer(export, inputs, self._settings.timeout)
+        scores = await self._infer(export, inputs, self._timeout)
         self._delay, self._doubted = FIRST_DELAY, False
         return scores
 
@@ -85,9 +69,8 @@ class Replica:
         return None if self._doubted else await self.probe(export)
 
     async def probe(self, export: wire.Export) -> Failure | None:
-        timeout = min(self._settings.timeout, PROBE_TIMEOUT)
         try:
-            await self._infer(export, export.inputs(_PROBE), timeout)
+            await self._infer(export, export.inputs(_PROBE), min(self._timeout, PROBE_TIMEOUT))
         except Failure as failure:
             return failure
         return None
@@ -96,7 +79,7 @@ class Replica:
         if self.failure is None:
             self.failure = failure
             self._reviving = asyncio.create_task(self._revive(export))
-            self._changed()
+            self._changed.set()
 
     def retire(self) -> None:
         """It gets no more batches; those in flight may finish."""
@@ -114,7 +97,7 @@ class Replica:
             await asyncio.sleep(self._delay * random.uniform(0.5, 1))
             self._delay = min(2 * self._delay, MAX_DELAY)
             self.failure = await self.probe(export)
-            self._changed()
+            self._changed.set()
             if self.failure and not warned:
                 _log.warning("%s failed (%s); retrying", self.address.label, self.failure)
                 warned = True
@@ -124,7 +107,7 @@ class Replica:
     async def _infer(
         self, export: wire.Export, inputs: wire.Tensors, timeout: float
     ) -> NDArray[np.float32]:
-        model = wire.pinned_ensemble(self._settings.name, export.version)
+        model = wire.pinned_ensemble(self._name, export.version)
         answer = await self._transport.infer(model, "", inputs, ["scores", "fingerprint"], timeout)
         found, expected = wire.read_fingerprint(answer), export.manifest.fingerprint
         if found != expected:

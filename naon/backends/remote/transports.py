@@ -10,27 +10,30 @@ import ssl
 from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from enum import Enum, auto
+from enum import Enum
 from functools import partial
 from types import ModuleType
 from typing import Any
 
 from naon.backends.reasons import error_reason
-from naon.backends.remote.address import Address, Credentials, authority
+from naon.backends.remote.address import Address, authority
+from naon.backends.remote.settings import Settings
 from naon.backends.remote.wire import JSON_SIZE, Tensors
 
 
 class Kind(Enum):
-    DOWN = auto()
-    """No answer for now."""
-    MISSING = auto()
+    """Each with the statuses that mean it: gRPC codes' names, and HTTP codes."""
+
+    DOWN = ("UNAVAILABLE", "503")
+    """No answer for now. Any status that isn't listed means this too."""
+    MISSING = ("NOT_FOUND", "404")
     """No such model; a server also says this while it stops."""
-    SUSPECT = auto()
+    SUSPECT = ("INTERNAL", "UNKNOWN", "DEADLINE_EXCEEDED", "500", "504", "413")
     """The batch's fault or the server's."""
-    INVALID = auto()
+    INVALID = ("INVALID_ARGUMENT", "400")
     """The same request can never succeed."""
-    DENIED = auto()
-    OTHER_MODEL = auto()
+    DENIED = ("UNAUTHENTICATED", "PERMISSION_DENIED", "401", "403")
+    OTHER_MODEL = ()
 
 
 class Failure(Exception):
@@ -39,17 +42,8 @@ class Failure(Exception):
         self.kind = kind
 
 
-_KINDS = {
-    Kind.MISSING: ("NOT_FOUND", "404"),
-    Kind.SUSPECT: ("INTERNAL", "UNKNOWN", "DEADLINE_EXCEEDED", "500", "504", "413"),
-    Kind.INVALID: ("INVALID_ARGUMENT", "400"),
-    Kind.DENIED: ("UNAUTHENTICATED", "PERMISSION_DENIED", "401", "403"),
-}
-
-
 def classify(status: str, message: str) -> Failure:
-    """`status` is a gRPC code's name or an HTTP code."""
-    kind = next((kind for kind, statuses in _KINDS.items() if status in statuses), Kind.DOWN)
+    kind = next((kind for kind in Kind if status in kind.value), Kind.DOWN)
     if "unknown model" in message:
         kind = Kind.MISSING
     elif status == "RESOURCE_EXHAUSTED" and "larger than" in message:
@@ -78,13 +72,13 @@ def _read(result: Any, outputs: Sequence[str]) -> Tensors:
 class GrpcTransport:
     """tritonclient's callback interface; gRPC's asyncio one allows one event loop a process."""
 
-    def __init__(self, address: Address, credentials: Credentials) -> None:
+    def __init__(self, address: Address, settings: Settings) -> None:
         # Otherwise gRPC's core prints each failed handshake.
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")
         import tritonclient.grpc
 
         self._api = tritonclient.grpc
-        self._headers = credentials.headers
+        self._headers = settings.headers
         options = {
             "grpc.max_send_message_length": -1,
             "grpc.max_receive_message_length": -1,
@@ -98,7 +92,7 @@ class GrpcTransport:
         self._client = self._api.InferenceServerClient(
             f"dns:///{authority(address.ip or address.host, address.port)}",
             ssl=address.tls,
-            root_certificates=credentials.ca_file or ssl.get_default_verify_paths().cafile,
+            root_certificates=settings.ca_file or ssl.get_default_verify_paths().cafile,
             channel_args=list(options.items()),
         )
 
@@ -132,7 +126,7 @@ class GrpcTransport:
 class HttpTransport:
     """tritonclient's encoding, on a session of ours: its own can't be held to one address."""
 
-    def __init__(self, address: Address, credentials: Credentials) -> None:
+    def __init__(self, address: Address, settings: Settings) -> None:
         import aiohttp
         import tritonclient.http.aio
 
@@ -141,8 +135,8 @@ class HttpTransport:
         place = authority(address.ip or address.host, address.port)
         self._url = f"{address.scheme}://{place}{address.path}/v2/models"
         host = address.authority.removesuffix(":443" if address.tls else ":80")
-        self._headers = {"host": host} | credentials.headers
-        tls = credentials.tls_context() if address.tls else True
+        self._headers = {"host": host} | settings.headers
+        tls = settings.tls_context() if address.tls else True
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=tls, limit=0), timeout=aiohttp.ClientTimeout()
         )
