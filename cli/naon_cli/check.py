@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from naon.engine import Engine
-from naon.options import TIMEOUT, check_positive
+from naon.options import TIMEOUT
 from naon_cli import options
 from naon_cli.terminal import printable
 
@@ -22,7 +22,6 @@ def command(
     """Check a server's answers against its stored references."""
     from naon_export.checking import check_servers
 
-    check_positive("--timeout", timeout)
     engine = Engine(
         server=server, server_model=server_model, header=header, ca_file=ca_file, timeout=timeout
     )

@@ -6,7 +6,7 @@ One config serves all of a model's versions, so every size is left open.
 import struct
 
 from naon.backends.batching import MAX_BATCH_DOCUMENTS
-from naon.backends.remote.wire import FORMAT
+from naon.backends.remote.wire import FORMAT, pinned_ensemble
 from naon_export.targets import ALWAYS_ALLOWED_LENGTH, Target, Tuning
 
 HEADER = "# NAON repository format "
@@ -28,6 +28,19 @@ _TENSORS = {
 def header(target: Target) -> str:
     """A config's first line, by which a later export knows what it is adding to."""
     return f"{HEADER}{FORMAT}, target {target}"
+
+
+def by_folder(name: str, version: int, tuning: Tuning, text: bool) -> dict[str, str]:
+    """The configs that one version needs, in the order in which they are put in place."""
+    encoder, decoder, manifest = f"{name}_encoder", f"{name}_decoder", f"{name}_manifest"
+    pinned = pinned_ensemble(name, version)
+    return {
+        encoder: _step(encoder, "input_ids", "sentences", tuning.encoders, tuning),
+        decoder: _step(decoder, "sentences", "scores", tuning.decoders, tuning),
+        pinned: _ensemble(pinned, name, version),
+        manifest: _libtorch(manifest, 0, ["format"], ["manifest", "on_cpu"], 1, tuning),
+        name: _ensemble(name, name, version),
+    } | ({f"{name}_text": _text(name)} if text else {})
 
 
 def _tensors(side: str, names: list[str]) -> str:
@@ -85,7 +98,7 @@ model_warmup {{
 """
 
 
-def step(name: str, first: str, output: str, count: int, tuning: Tuning) -> str:
+def _step(name: str, first: str, output: str, count: int, tuning: Tuning) -> str:
     """Of the encoder or the decoder, which takes `first` and the lengths, in `count` instances."""
     inputs, outputs = [first, "sentence_lengths"], [output, "fingerprint"]
     return f"""\
@@ -94,11 +107,7 @@ dynamic_batching {{ max_queue_delay_microseconds: {tuning.queue_microseconds} }}
 {"".join(_warm_up(first, *request) for request in tuning.warm_ups)}"""
 
 
-def manifest(name: str, tuning: Tuning) -> str:
-    return _libtorch(f"{name}_manifest", 0, ["format"], ["manifest", "on_cpu"], 1, tuning)
-
-
-def ensemble(called: str, name: str, version: int) -> str:
+def _ensemble(called: str, name: str, version: int) -> str:
     """Its steps name their version, so it offers that version alone."""
     return f"""\
 name: "{called}"
@@ -129,7 +138,7 @@ ensemble_scheduling {{
 """
 
 
-def text(name: str) -> str:
+def _text(name: str) -> str:
     return f"""\
 name: "{name}_text"
 backend: "python"

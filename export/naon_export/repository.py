@@ -15,19 +15,18 @@ from pathlib import Path
 from filelock import FileLock
 
 from naon.backends.local.cores import usable_cores
-from naon.backends.remote.wire import FORMAT, check_name, pinned_ensemble
+from naon.backends.remote.wire import FORMAT, check_name
 from naon.errors import NaonError, UsageError
-from naon.options import check_choice
-from naon.storage.folder import Model, load_model
+from naon.storage.folder import load_model
 from naon.storage.locate import locate_model
 from naon_export import configs
-from naon_export.scripting import check_torch, save, script_model
-from naon_export.targets import Target, Tuning, tuning_for
+from naon_export.scripting import check_torch, script_model
+from naon_export.targets import Target, tuning_for
 
 CONFIG = "config.pbtxt"
 RECORD = "export.json"
 _STAGING = ".naon-partial"
-_TEXT_MODEL = "from naon_export.text_model import TritonPythonModel  # noqa: F401\n"
+_TEXT_MODEL = b"from naon_export.text_model import TritonPythonModel  # noqa: F401\n"
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,9 @@ class VersionRecord:
     precision: str
     torch: str
 
+    def to_bytes(self) -> bytes:
+        return f"{json.dumps(asdict(self), indent=2)}\n".encode()
+
 
 def export_model(
     model: str | os.PathLike[str],
@@ -52,29 +54,21 @@ def export_model(
     text: bool = False,
 ) -> VersionRecord:
     """Doing the same export again adds only what is missing."""
-    check_choice("target", target, Target)
     if not 0 < version < 10**18:
         raise UsageError(f"the version is {version}; use a number above 0, of 18 digits at most")
     check_name(name)
     check_torch()
     loaded = load_model(locate_model(model), to_run=True)
+    system = loaded.network.config.system
     if not loaded.network.system.servable:
         raise NaonError(
-            f'the system "{loaded.network.config.system}" runs in process only; '
+            f'the system "{system}" runs in process only; '
             "use it with --model, or export a model of another system"
         )
     if (repository / "config.json").exists() or (repository / CONFIG).exists():
         raise NaonError(f"{repository} is a model's own folder; give --out a folder for models")
     tuning = tuning_for(target, usable_cores())
-    encoder, decoder, pinned = f"{name}_encoder", f"{name}_decoder", pinned_ensemble(name, version)
-    # In the order in which they are put in place.
-    texts = {
-        encoder: configs.step(encoder, "input_ids", "sentences", tuning.encoders, tuning),
-        decoder: configs.step(decoder, "sentences", "scores", tuning.decoders, tuning),
-        pinned: configs.ensemble(pinned, name, version),
-        f"{name}_manifest": configs.manifest(name, tuning),
-        name: configs.ensemble(name, name, version),
-    } | ({f"{name}_text": configs.text(name)} if text else {})
+    texts = configs.by_folder(name, version, tuning, text)
     repository.mkdir(parents=True, exist_ok=True)
     with FileLock(repository / ".naon-lock"), _staging(repository) as staging:
         for folder in texts:
@@ -82,11 +76,20 @@ def export_model(
         held = _held(repository, name, version, loaded.fingerprint)
         if version < max(_versions(repository, name), default=version):
             del texts[name]
+        scripts, export = script_model(loaded, target, tuning, version)
+        record = VersionRecord(
+            FORMAT, loaded.fingerprint, system, target, export.precision, export.torch
+        )
         for folder, config in texts.items():
-            (staging / folder / str(version)).mkdir(parents=True)
-            (staging / folder / CONFIG).write_text(f"{configs.header(target)}\n{config}")
-        record = _stage(loaded, staging, name, version, target, tuning)
-        _flush(staging)
+            _write(staging / folder / CONFIG, f"{configs.header(target)}\n{config}".encode())
+            # An ensemble's version needs no file, but object stores and git drop an empty folder.
+            _write(staging / folder / str(version) / RECORD, record.to_bytes())
+        for part, script in scripts.items():
+            _write(staging / f"{name}_{part}" / str(version) / "model.pt", script)
+        for part in ("encoder", "decoder"):
+            _write(staging / f"{name}_{part}" / "warmup" / "lengths", configs.WARM_UP_LENGTHS)
+        if text:
+            _write(staging / f"{name}_text" / str(version) / "model.py", _TEXT_MODEL)
         for folder in texts:
             _place(staging / folder, repository / folder, version, replace=held is None)
         if name in texts and not _offers(repository / name, version):
@@ -160,32 +163,13 @@ def _held(repository: Path, name: str, version: int, fingerprint: str) -> Versio
     return record
 
 
-def _stage(
-    model: Model, staging: Path, name: str, version: int, target: Target, tuning: Tuning
-) -> VersionRecord:
-    modules, export = script_model(model, target, tuning, version)
-    system = export.manifest.system
-    record = VersionRecord(
-        FORMAT, model.fingerprint, system, target, export.precision, export.torch
-    )
-    for part, module in modules.items():
-        save(module, staging / f"{name}_{part}" / str(version) / "model.pt")
-    for part in ("encoder", "decoder"):
-        (warm_up := staging / f"{name}_{part}" / "warmup").mkdir()
-        (warm_up / "lengths").write_bytes(configs.WARM_UP_LENGTHS)
-    if (folder := staging / f"{name}_text" / str(version)).exists():
-        (folder / "model.py").write_text(_TEXT_MODEL)
-    # An ensemble's version needs no file, but object stores and git drop an empty folder.
-    for folder in staging.glob(f"*/{version}"):
-        (folder / RECORD).write_text(json.dumps(asdict(record), indent=2) + "\n")
-    return record
-
-
-def _flush(staging: Path) -> None:
-    for path in staging.rglob("*"):
-        if path.is_file():
-            with path.open("rb+") as file:
-                os.fsync(file.fileno())
+def _write(path: Path, data: bytes) -> None:
+    """It is on the disk before any rename shows it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _place(staged: Path, folder: Path, version: int, replace: bool) -> None:

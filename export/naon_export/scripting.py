@@ -1,9 +1,6 @@
 """A model → the three TorchScript files of one version."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -41,8 +38,8 @@ def check_torch() -> None:
 
 def script_model(
     model: Model, target: Target, tuning: Tuning, version: int
-) -> tuple[dict[str, "torch.jit.ScriptModule"], Export]:
-    """The scripted "encoder", "decoder" and "manifest", and what the last one says."""
+) -> tuple[dict[str, bytes], Export]:
+    """The files of the "encoder", "decoder" and "manifest", and what the last one says."""
     precision = choose_precision(model, "cpu", tuning.precision)
     manifest, limits = model.manifest, limits_of(model.network.config)
     encoder, decoder = served_modules(model, precision)
@@ -64,7 +61,12 @@ def script_model(
         "decoder": GuardedDecoder(decoder, limits, manifest.fingerprint, width),
         "manifest": ManifestModule(export.to_bytes()),
     }
-    return {part: script(module.eval()) for part, module in modules.items()}, export
+    # TorchScript is deprecated, yet it is what Triton's libtorch backend loads.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=r".*torch\.jit")
+        # As bytes, which Python writes: then a full disk is an OSError like any other.
+        files = {part: script(module.eval()).save_to_buffer() for part, module in modules.items()}
+    return files, export
 
 
 def _references(
@@ -97,27 +99,12 @@ class _SavedProduct(Int8Product):
         self.training = state[3]
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """TorchScript is deprecated, yet it is what Triton's libtorch backend loads."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=r".*torch\.jit")
-        yield
-
-
 def script(module: nn.Module) -> "torch.jit.ScriptModule":
     for part in module.modules():
         if isinstance(part, Int8Product):
             part.__class__ = _SavedProduct
-    with _quietly():
-        # These are decorators, applied here so that importing needs no `torch.jit`.
-        torch.jit.export(_SavedProduct.__getstate__)
-        torch.jit.export(_SavedProduct.__setstate__)
-        torch.jit.unused(PairEncoder.read_forgetfully)
-        return torch.jit.script(module)
-
-
-def save(module: "torch.jit.ScriptModule", path: Path) -> None:
-    with _quietly():
-        # Through Python's file, a full disk is an OSError like any other.
-        path.write_bytes(module.save_to_buffer())
+    # These are decorators, applied here so that importing needs no `torch.jit`.
+    torch.jit.export(_SavedProduct.__getstate__)
+    torch.jit.export(_SavedProduct.__setstate__)
+    torch.jit.unused(PairEncoder.read_forgetfully)
+    return torch.jit.script(module)

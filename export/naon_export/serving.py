@@ -197,12 +197,7 @@ def serve_repository(
 
 
 @contextmanager
-def serve_model(
-    model: str | os.PathLike[str],
-    host: str = "127.0.0.1",
-    ports: Ports = Ports(),  # noqa: B008
-    report: Report = lambda _: None,
-) -> Iterator[Server]:
+def serve_model(model: str, host: str, ports: Ports, report: Report) -> Iterator[Server]:
     """The same on one model, exported for this machine to a temporary repository."""
     folder = locate_model(model)
     ports = claim_ports(host, ports)
@@ -217,7 +212,7 @@ def serve_model(
     # Another build of libtorch may lack the operators of the cpu target.
     target: Target = "cuda" if torch.cuda.is_available() else "portable" if on_path() else "cpu"
     with tempfile.TemporaryDirectory(prefix="naon-serve-", ignore_cleanup_errors=True) as scratch:
-        report(f"exporting {os.fspath(model)} for target {target}")
+        report(f"exporting {model} for target {target}")
         export_model(folder, Path(scratch), target=target)
         with closing(Server(triton, Path(scratch), host, ports, scratch)) as server:
             yield server

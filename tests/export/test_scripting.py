@@ -20,8 +20,7 @@ needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 
 
 def saved(model, target="portable"):
-    modules, export = script_model(model, target, tuning_for(target, 1), 1)
-    return {part: module.save_to_buffer() for part, module in modules.items()}, export
+    return script_model(model, target, tuning_for(target, 1), 1)
 
 
 def loaded(files, device="cpu"):

@@ -171,6 +171,7 @@ def test_it_runs_in_half_precision(untrained, precision):
 
 
 @systems_where(lambda row: row.servable)
+@pytest.mark.filterwarnings(r"ignore:.*torch\.jit")
 def test_scripted_it_equals_eager_and_names_no_device(untrained):
     documents = orderless_documents([4, 6, 1])
     input_ids, lengths = tensors(untrained, documents, multiple=96)

@@ -46,6 +46,7 @@ def test_rounding_shrinks_the_folder_and_changes_the_fingerprint(tiny_model, tmp
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.filterwarnings(r"ignore:.*torch\.jit")
 def test_word_embeddings_left_packed_give_the_same_vectors(tiny_model, tmp_path, precision):
     save_model(load_model(tiny_model), tmp_path, bits=(6, 4))
     ids, lengths = torch.arange(16, dtype=torch.int32).view(2, 8), torch.tensor([[3, 5], [4, 2]])
