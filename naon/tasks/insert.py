@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from naon.errors import DocumentError, TooLongError, option
+from naon.errors import DocumentError, TooLongError
 from naon.manifest import Manifest
 from naon.matching import Floats
 from naon.matching.calibration import renumber
 from naon.matching.edits import leaning, place_features
-from naon.options import MAX_SENTENCES, check_positive
+from naon.options import MAX_SENTENCES
 from naon.results import Insertion
 from naon.tasks.task import Excerpt, Tag, given_orders
 from naon.tasks.verifying import VerifiedTask, Version, around, likelihoods, paragraph_of, reweighed
@@ -42,14 +42,6 @@ class InsertTask(VerifiedTask[_Placed, Insertion]):
     sentence: str | None = field(default=None, kw_only=True)
     """For documents that bring none of their own."""
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_positive(option("max_sentences"), self.max_sentences)
-
-    @property
-    def limit(self) -> int:
-        return self.max_sentences
-
     def view(self, result: Insertion, given: list[str]) -> View:
         place, count = result.index, len(result.sentences)
         rows = [
@@ -66,8 +58,8 @@ class InsertTask(VerifiedTask[_Placed, Insertion]):
             raise DocumentError(f"the sentence to insert is {kind_of(sentence)}, not a string")
         if not sentence.strip():
             raise DocumentError("the sentence to insert is empty")
-        if len(document.sentences) > self.limit:
-            raise TooLongError(self.limit)
+        if len(document.sentences) > self.max_sentences:
+            raise TooLongError(self.max_sentences)
         return replace(document, sentences=[*document.sentences, sentence])
 
     def requests(self, document: Document[Any]) -> list[Span]:

@@ -16,7 +16,7 @@ from naon.matching import Floats, Orders
 from naon.matching.calibration import confidence_features, sigmoid
 from naon.matching.decoders import match
 from naon.matching.ranking import best_orders, weigh_orders
-from naon.options import MAX_ALTERNATIVES, MAX_SENTENCES, Decoder, check_choice, check_positive
+from naon.options import MAX_ALTERNATIVES, MAX_SENTENCES, Decoder, check_choice
 from naon.results import Alternative, Ordering
 from naon.tasks.constraints import bounds_of, read_constraints
 from naon.tasks.task import Excerpt, Tag, count_truncated, given_orders
@@ -59,7 +59,6 @@ class OrderTask(VerifiedTask[_Found, Ordering]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_positive(option("max_sentences"), self.max_sentences)
         for name in ("keep_first", "keep_last"):
             if (value := getattr(self, name)) not in (True, False):
                 raise UsageError(f"{name} is {value!r}; it must be True or False")
@@ -71,10 +70,6 @@ class OrderTask(VerifiedTask[_Found, Ordering]):
             )
         if self.decoder is not None:
             check_choice("decoder", self.decoder, Decoder)
-
-    @property
-    def limit(self) -> int:
-        return self.max_sentences
 
     def view(self, result: Ordering, given: list[str]) -> View:
         rows = [

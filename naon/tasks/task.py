@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from naon.errors import DocumentError
+from naon.errors import DocumentError, option
 from naon.manifest import Manifest
 from naon.matching import Floats, Orders
-from naon.options import Unit, check_choice
+from naon.options import Unit, check_choice, check_positive
 from naon.results import Score, result_keys
 from naon.tasks.view import View
 from naon.text.document import Document, read_content
@@ -69,11 +69,12 @@ class Task(ABC, Generic[Part, Result]):
     def __post_init__(self) -> None:
         check_choice("unit", self.unit, Unit)
         check_language(self.language)
+        check_positive(option("max_sentences"), self.limit)
 
     @property
     def limit(self) -> int | None:
-        """The most sentences that a document may have."""
-        return None
+        """The most sentences that a document may have, for a task with that option."""
+        return getattr(self, "max_sentences", None)
 
     def resumed(self, began: Mapping[str, Any]) -> Self:
         """The task for a job that began with these options, if it leaves any to `prepared`."""
