@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Annotated, NoReturn
 
 import typer
@@ -18,23 +18,20 @@ from naon_cli.interrupts import Interrupts
 from naon_cli.sharing import CorpusCommand, ModelCommand
 from naon_cli.terminal import say
 
-# Each module has a function `command`. Only the one that runs is imported.
-CORPUS_COMMANDS = {
-    "order": "naon_cli.order",
-    "repair": "naon_cli.repair",
-    "insert": "naon_cli.insert",
-    "score": "naon_cli.score",
-    "stitch": "naon_cli.stitch",
-}
-MODEL_COMMANDS = {"app": "naon_cli.app", "eval": "naon_cli.evaluate"}
+# Each with the class that gives it the shared options. Only the one that runs is imported.
 COMMANDS = {
-    **CORPUS_COMMANDS,
-    **MODEL_COMMANDS,
-    "train": "naon_cli.train",
-    "compare": "naon_cli.compare",
-    "export": "naon_cli.export",
-    "serve": "naon_cli.serve",
-    "check": "naon_cli.check",
+    "order": ("naon_cli.corpus_commands:order", CorpusCommand),
+    "repair": ("naon_cli.corpus_commands:repair", CorpusCommand),
+    "insert": ("naon_cli.corpus_commands:insert", CorpusCommand),
+    "score": ("naon_cli.corpus_commands:score", CorpusCommand),
+    "stitch": ("naon_cli.corpus_commands:stitch", CorpusCommand),
+    "app": ("naon_cli.app:command", ModelCommand),
+    "eval": ("naon_cli.evaluate:command", ModelCommand),
+    "train": ("naon_cli.train:command", GroupedCommand),
+    "compare": ("naon_cli.compare:command", GroupedCommand),
+    "export": ("naon_cli.export:command", GroupedCommand),
+    "serve": ("naon_cli.serve:command", GroupedCommand),
+    "check": ("naon_cli.check:command", GroupedCommand),
 }
 _SEVERAL = ("--train", "--val", "--weight")
 # The status with which Typer answers a `KeyboardInterrupt`.
@@ -63,9 +60,8 @@ def _app(names: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name in names:
-        kind = ModelCommand if name in MODEL_COMMANDS else GroupedCommand
-        kind = CorpusCommand if name in CORPUS_COMMANDS else kind
-        app.command(name, cls=kind, no_args_is_help=False)(import_module(COMMANDS[name]).command)
+        function, kind = COMMANDS[name]
+        app.command(name, cls=kind, no_args_is_help=False)(resolve_name(function))
     return app
 
 

@@ -320,7 +320,7 @@ def test_a_terminal_gets_a_readable_view_in_which_text_stays_text(
 @pytest.mark.parametrize(
     ("imported", "heavy"),
     [
-        ("naon_cli.order, naon_cli.score", ["torch", "transformers", "numpy", "fsspec"]),
+        ("naon_cli.corpus_commands", ["torch", "transformers", "numpy", "fsspec"]),
         ("naon.jobs.run, naon_cli.job_view", ["torch", "transformers", "pyarrow", "ray"]),
     ],
 )
