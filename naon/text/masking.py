@@ -46,52 +46,42 @@ def _after_any(words: str) -> str:
     return "|".join(rf"(?<=(?<![^\s\"“‘'])(?:{'|'.join(same)})\.)" for _, same in by_length)
 
 
-def _blank(found: re.Match[str]) -> str:
-    """Keeps the first character."""
-    return found[0][0].ljust(len(found[0]))
-
-
-def _notes(found: re.Match[str]) -> str:
-    return found[1].ljust(len(found[0]))
-
-
-def _end(found: re.Match[str]) -> str:
-    return "!".ljust(len(found[0]))
-
-
-def _tag(found: re.Match[str]) -> str:
-    return ("!" if found["block"] else "").ljust(len(found[0]))
-
-
-def _link(found: re.Match[str]) -> str:
-    return (_NEUTRAL + found[1]).ljust(len(found[0]))
+def _padded(template: str) -> Callable[[re.Match[str]], str]:
+    """A replacement, with `{}` for a group, that spaces make as long as the match."""
+    return lambda found: template.format(*found.groups()).ljust(len(found[0]))
 
 
 def _inches(found: re.Match[str]) -> str:
     return found[0] if len(found[0]) > 1 else _NEUTRAL
 
 
+_END = _padded("!")
+_STOP = _padded("{}")
+"""Keeps the stop, which is the first group, and blanks what trails it."""
+
 _Rule = tuple[str, str, str | Callable[[re.Match[str]], str]]
 """Characters of which the text must have one, a pattern, and its replacement."""
 
 _RULES: list[_Rule] = [
     # It fell. [^1] Then
-    ("[<†‡", rf"([.!?。][\"'”’)*_]*+)(?: *{_NOTE})++(?= *$| +[^a-z\s]|[^\0-\u2fff])", _notes),
-    # <p>It froze.</p>, and a block that ends without a stop.
-    ("<", r"<(?:(?P<block>(?<=\w<)(?:/\w+><)?/(?:p|li|h[1-6]|div|td))|/[a-zA-Z]\w*|br ?/?)>", _tag),
+    ("[<†‡", rf"([.!?。][\"'”’)*_]*+)(?: *{_NOTE})++(?= *$| +[^a-z\s]|[^\0-\u2fff])", _STOP),
+    # <li>Ice</li>, a block that ends without a stop.
+    ("<", r"<(?<=\w<)(?:/\w+><)?/(?:p|li|h[1-6]|div|td)>", _END),
+    # <p>It froze.</p>
+    ("<", r"<(?:/[a-zA-Z]\w*|br ?/?)>", _padded("")),
     # z < 5 opens no bracket. The face <3 is left for the rule below.
     ("<", r"<(?![a-zA-Z!?][^<>]*>|3(?!\S)(?<=[.!?] <3))", _NEUTRAL),
     # [Read it.](https://example.org)
-    ("[", r"\[([^\[\]]*[.!?])\]\([^()]*\)", _link),
+    ("[", r"\[([^\[\]]*[.!?])\]\([^()]*\)", _padded(_NEUTRAL + "{}")),
     # It fell.12 Then, and what trails a stop: It fell. :( Then
     (
         ".!?",
-        rf"[.!?](?! [A-Wa-w])(?:(?<=[a-z)%][a-z)%].)\d{{1,3}}(?:[,–-]\d{{1,3}})*+(?= +{_CAPITAL})"
+        rf"([.!?])(?! [A-Wa-w])(?:(?<=[a-z)%][a-z)%].)\d{{1,3}}(?:[,–-]\d{{1,3}})*+(?= +{_CAPITAL})"
         rf"|[⁰¹²³⁴-⁹][⁰¹²³⁴-⁹,⁻–]*|(?: ?(?:{_FACE}|{_EMOJI}{_EMOJI_RUN}|(?<= )…(?= )))++)",
-        _blank,
+        _STOP,
     ),
     # It fell :( Then. Before anything else a face is only kept from opening a bracket.
-    (":;", rf"[:;](?<=\w .){_MOUTH}(?: {_FACE})*+(?= +{_CAPITAL})", _end),
+    (":;", rf"[:;](?<=\w .){_MOUTH}(?: {_FACE})*+(?= +{_CAPITAL})", _END),
     (":;", r"\((?<= [:;]\()(?!\S)|\((?<= [:;]['-]\()(?!\S)", _NEUTRAL),
     # It was 12" deep. Quotations are matched first, so that theirs aren't taken for inch marks.
     ('"', r'"(?:(?<![\w.,!?]")[^"]*"|(?<=[\d½¼¾]"))', _inches),
@@ -132,4 +122,4 @@ def mask(text: str, language: str) -> str:
             if mark in text:
                 text = pattern.sub(replacement, text)
                 break
-    return text if text.isascii() else _EMOJI_END.sub(_end, text)
+    return text if text.isascii() else _EMOJI_END.sub(_END, text)
