@@ -99,22 +99,21 @@ class OrderTask(VerifiedTask[_Found, Ordering]):
         document = _with_labels(document)
         if constrained:
             held = read_constraints(held, len(document.sentences), *given)
-        if document.groups is not None and (self.alternatives or not held.only_ends):
+        if document.markdown and (self.alternatives or not held.only_ends):
             raise DocumentError("Markdown takes no pins, chains, candidates or alternatives")
-        if document.text is not None and document.groups is None and held.only_ends:
+        if document.text is not None and not document.markdown and held.only_ends:
             first, last = _open_ends(document)
             held = Constraints(self.keep_first or first, self.keep_last or last)
         return document if held == document.constraints else replace(document, constraints=held)
 
     def requests(self, document: Document[Any]) -> list[Span]:
-        spans = [(part.start, part.end) for part in document.parts]
+        spans = [(0, len(document.sentences))]
         if document.markdown:
+            spans = []
             # Nothing passes a held sentence, which is read with both its neighbours.
-            edges = (
-                [start, *(k for k in range(start + 1, end - 1) if k in document.held), end - 1]
-                for start, end in spans
-            )
-            spans = [(first, last + 1) for own in edges for first, last in pairwise(own)]
+            for group in document.paragraphs:
+                held = (k for k in range(group.start + 1, group.end - 1) if k in document.held)
+                spans += [(a, b + 1) for a, b in pairwise([group.start, *held, group.end - 1])]
         free = not document.constraints.only_ends
         return [
             (a, b) for a, b in spans if b - a >= 2 + (0 if free else sum(_ends(document, a, b)))
@@ -209,9 +208,9 @@ class OrderTask(VerifiedTask[_Found, Ordering]):
 def _with_labels(document: Document[Tag]) -> Document[Tag]:
     """A labelled item is one piece, however many sentences it has."""
     text, spans = document.text, document.spans
-    if text is not None and document.groups is not None:
+    if text is not None and document.markdown:
         # Its pieces leave their labels behind, and one answer can't speak for several lists.
-        lists = [range(group.start, group.end) for group in document.groups if group.numbered]
+        lists = [range(group.start, group.end) for group in document.paragraphs if group.numbered]
         own = lists[0] if len(lists) == 1 else ()
         labels = [label_before(text, span[0]) if k in own else "" for k, span in enumerate(spans)]
         distinct = len(set(labels) - {""}) > 1

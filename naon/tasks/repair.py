@@ -169,7 +169,7 @@ class RepairTask(VerifiedTask[_Window, Repair]):
             moved |= {draft.order[index]: chance for index in move.run}
         sentences = [old.sentences[place] for place in places]
         content = sentences if old.text is None else with_exchanges(old, [one for _, one in moves])
-        new = self.document(content, None, markdown=old.groups is not None)
+        new = self.document(content, None, markdown=old.markdown is not None)
         if list(map(_letters, new.sentences)) != list(map(_letters, sentences)):
             return None
         return _Draft(new, [draft.order[place] for place in places], moved)

@@ -56,16 +56,6 @@ class Document(Generic[Tag]):
     error: DocumentError | None = None
     """Why there are no sentences. Such a document only keeps its place in the stream."""
 
-    @property
-    def groups(self) -> Sequence[Group] | None:
-        """In Markdown, the paragraphs and lists."""
-        return self.markdown.groups if self.markdown else None
-
-    @property
-    def parts(self) -> Sequence[Group]:
-        """Its groups, or else all of it as one."""
-        return [Group(0, len(self.sentences))] if self.groups is None else self.groups
-
     @cached_property
     def _structure(self) -> Structure:
         if self.text is not None:
@@ -124,7 +114,8 @@ def read_content(
         found = Document(list(content), tag, tag_bytes)
     else:
         raise DocumentError(f"a document is a string or a list of strings, not {kind_of(content)}")
-    if limit is not None and any(part.end - part.start > limit for part in found.parts):
+    parts = found.paragraphs if found.markdown else [Group(0, len(found.sentences))]
+    if limit is not None and any(part.end - part.start > limit for part in parts):
         raise TooLongError(limit)
     for index, sentence in enumerate(found.sentences):
         if not isinstance(sentence, str):

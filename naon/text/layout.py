@@ -105,13 +105,13 @@ def with_exchanges(document: Document[Any], exchanges: Iterable[Exchange]) -> st
             return None
         draft.exchange(move)
     text = draft.text()
-    return text if document.groups is None or outline(text) == outline(draft.old) else None
+    return text if not document.markdown or outline(text) == outline(draft.old) else None
 
 
-def rearrange(document: Document[Any], order: Sequence[int]) -> tuple[list[int], str]:
-    """For an order that keeps each piece in its part: what could be applied, and the new text."""
+def rearrange(document: Document[Any], order: list[int]) -> tuple[list[int], str]:
+    """For an order within each paragraph and list: what could be applied, and the new text."""
     applied, result = list(range(len(order))), document.text or ""
-    moved = [g for g in document.parts if list(order[g.start : g.end]) != applied[g.start : g.end]]
+    moved = [g for g in document.paragraphs if order[g.start : g.end] != applied[g.start : g.end]]
     pending, blocks = [moved] if moved else [], outline(result) if moved else None
     for _ in range(_MOST_CHECKS):
         if not pending:
@@ -180,7 +180,7 @@ def _side(document: Document[Any], place: int, joins_earlier: bool) -> int | Non
     for earlier in (joins_earlier, not joins_earlier) if document.spans else ():
         beside = _beside(document, place, earlier)
         # In Markdown such labels lie between the pieces, and there would be none for the new one.
-        labelled = document.groups and document.paragraph_at(beside).kind == "labels"
+        labelled = document.markdown and document.paragraph_at(beside).kind == "labels"
         if not labelled and _is_open(document, place, beside):
             return beside
     return None
@@ -195,7 +195,7 @@ def with_sentence(
     """
     old, sentence = document.text or "", sentence.strip()
     beside = _side(document, place, joins_earlier)
-    if document.groups is None:
+    if not document.markdown:
         if beside is not None and document.paragraph_at(beside).kind != "prose":
             # A plain list that is also Markdown gets an item with a marker, and counts on.
             listed = read_content(old, None, unit, markdown=True)
@@ -279,7 +279,7 @@ class _Draft:
             gap, sentence = self._new_item(group, beside, sentence)
         else:
             # Between two paragraphs of Markdown there may be code, or a table.
-            gap = "" if self.document.groups and unit == "paragraph" else self._usual_gap(group)
+            gap = "" if self.document.markdown and unit == "paragraph" else self._usual_gap(group)
             unstopped = place > beside and not is_stopped(self.pieces[beside])
             if not gap and (unstopped or unit != "sentence"):
                 gap = self.line_end * (1 + (unit == "paragraph"))

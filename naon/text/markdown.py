@@ -9,12 +9,12 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, groupby, pairwise
 from typing import TYPE_CHECKING, Any
 
 from naon.options import Unit
 from naon.text.labels import label_of, upward_labels, whole_items
-from naon.text.paragraphs import Kind, Structure
+from naon.text.paragraphs import Group, Kind, Structure
 from naon.text.sentence_ends import LIST_MARKER, is_stopped
 from naon.text.splitting import BLANK_LINE, LINE_END, Span, starts_line
 
@@ -105,7 +105,6 @@ def split_markdown(text: str, unit: Unit, split: Callable[[str], list[Span]]) ->
     regions = sorted(_regions(text, [(0, body), *code, (len(text), len(text))]))
     reach = [0, *accumulate((end for _, end in regions), max)]
     found, section = Structure(), 0
-    waiting: list[tuple[Span, bool]] = []
     blocks = list(_blocks(tokens))
     for (block, quotes), (following, _) in pairwise([*blocks, ([], 0)]):
         start, end = extent(block[0])
@@ -115,7 +114,6 @@ def split_markdown(text: str, unit: Unit, split: Callable[[str], list[Span]]) ->
         frozen = reach[bisect_left(regions, (end, 0))] > start
         odd = frozen or ((is_list or is_prose) and not _is_prose(block, is_list))
         if odd or quotes or block[0].type in _SECTION_ENDS:
-            _add_paragraphs(found, waiting, section)
             section += 1
         if odd or not (is_list or is_prose) or (unit == "paragraph" and (is_list or quotes)):
             continue
@@ -127,19 +125,17 @@ def split_markdown(text: str, unit: Unit, split: Callable[[str], list[Span]]) ->
             found.add(spans, [], "numbers" if block[0].tag == "ol" else "bullets", section)
         elif unit == "paragraph":
             span = end - len(plain.lstrip()), start + len(plain.rstrip())
-            waiting.append((span, not is_stopped(plain)))
+            found.add([span], [not is_stopped(plain)], "sealed", section)
         else:
             spans, held, kind = _paragraph(plain, unit, split, env, shows)
             kind = "sealed" if quotes and kind == "prose" else kind
             found.add([(start + a, start + b) for a, b in spans], held, kind, section)
         section += bool(quotes)
-    _add_paragraphs(found, waiting, section)
+    if unit == "paragraph":
+        # The paragraphs of a section move among themselves.
+        runs = (list(own) for _, own in groupby(found.groups, lambda group: group.section))
+        found.groups = [Group(own[0].start, own[-1].end, "sealed", own[0].section) for own in runs]
     return found
-
-
-def _add_paragraphs(found: Structure, waiting: list[tuple[Span, bool]], section: int) -> None:
-    found.add([span for span, _ in waiting], [held for _, held in waiting], "sealed", section)
-    waiting.clear()
 
 
 def _blocks(tokens: Sequence["Token"]) -> Iterator[tuple[Sequence["Token"], int]]:

@@ -48,7 +48,7 @@ def read(text, unit="sentence"):
 
 def units(text, unit="sentence"):
     document = read(text, unit)
-    return [document.sentences[group.start : group.end] for group in document.groups]
+    return [document.sentences[group.start : group.end] for group in document.paragraphs]
 
 
 def reordered(document, change):
