@@ -95,7 +95,8 @@ class OrderTask(VerifiedTask[_Found, Ordering]):
             and QUOTED.search(text)
         ):
             # Mail quotes as Markdown does, and its marks mustn't move with the sentences.
-            document = read_content(text, document.tag, self.unit, self.limit, self.language, True)
+            mail = read_content(text, document.tag, self.unit, self.limit, self.language, True)
+            document = replace(mail, tag_bytes=document.tag_bytes)
         document = _with_labels(document)
         if constrained:
             held = read_constraints(held, len(document.sentences), *given)

@@ -9,6 +9,8 @@ from naon.engine import Engine
 from naon.errors import BackendError
 from naon.models.served import log_probabilities
 from naon.storage.folder import load_model
+from naon.tasks.order import OrderTask
+from naon.tasks.pipeline import MAX_ROUND_BYTES
 from tiny import toy_documents
 
 
@@ -86,6 +88,13 @@ def test_an_endless_stream_is_read_only_a_little_ahead(orderer, document):
     results = orderer.order_many((document for _ in taken), on_error="keep")
     assert len(list(islice(results, 3))) == 3
     assert next(taken) < 100
+
+
+@pytest.mark.parametrize("text", ["Ann ran. Bob sat.", "> Ann ran. Bob sat."])
+def test_few_documents_with_large_tags_wait_at_once(orderer, text):
+    task, taken = orderer.prepare(OrderTask()), count()
+    next(orderer.run(task, (task.document(text, k, MAX_ROUND_BYTES) for k in taken)))
+    assert next(taken) == 2
 
 
 def test_documents_before_a_failing_source_still_come_out(orderer):
