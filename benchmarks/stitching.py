@@ -15,7 +15,6 @@ import lzma
 import random
 import re
 import subprocess
-import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -246,18 +245,14 @@ def pdfs(orderer: Orderer, sets: dict[str, list[Paper]], most: int) -> None:
     rows = []
     for name, papers in files.items():
         for method, extract in methods.items():
-            places, started = [], time.process_time()
+            places = []
             for paper, pdf in papers:
                 text = _flat(extract(pdf))
                 places.append([text.find(sentence) for sentence in paper.sentences])
-            seconds = (time.process_time() - started) / sum(len(p.pages) for p, _ in papers)
             whole = [place >= 0 for own in places for place in own]
             ordered = mean(a < b for own in places for a, b in pairwise(p for p in own if p >= 0))
-            cost = f"{seconds:.2f}" if method == "stitch" else ""
-            rows.append(
-                [name, method, str(len(whole)), f"{mean(whole):.1%}", f"{ordered:.1%}", cost]
-            )
-    header = ["PDFs", "Method", "Sentences", "Whole", "In order", "CPU seconds a page"]
+            rows.append([name, method, str(len(whole)), f"{mean(whole):.1%}", f"{ordered:.1%}"])
+    header = ["PDFs", "Method", "Sentences", "Whole", "In order"]
     table("The source's sentences in the output", header, rows)
 
 
