@@ -42,7 +42,8 @@ def order_by_text(count: int, parts: list[Part], ask: Ask, read: Read | None) ->
         whole[part.piece].append(part)
     ends = dict(pairwise([*bodies, count]))
     lead = range(min(bodies, default=count))
-    waiting, order = list(bodies), []
+    waiting = list(bodies)
+    order: list[int] = []
     while waiting:
         numbers = {piece: number for number, piece in enumerate(waiting[:WINDOW])}
         span = range(waiting[0] if order else 0, ends[max(numbers)])

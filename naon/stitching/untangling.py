@@ -61,7 +61,8 @@ def steps_of(pieces: Sequence[Sequence[Part]], numbers: Sequence[int | None]) ->
     """`pieces` are given as all their parts, and those with no running text have no number."""
     widths = [[len(line) for part in own for line in part.lines] for own in pieces]
     full = [width for own in widths for width in own[:-1]]
-    usual, steps = float(np.median(full)) if full else 0, []
+    usual = np.median(full) if full else 0
+    steps: list[Step] = []
     for own, width, number in zip(pieces, widths, numbers, strict=True):
         wrapped = own[0].full is not None
         lines = len(width) if wrapped else sum(0.5 + each / _LINE_CHARACTERS for each in width)
