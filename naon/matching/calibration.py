@@ -8,7 +8,7 @@ from naon.matching import BEFORE, POSITION, PREDECESSOR, SUCCESSOR, Floats, Orde
 from naon.matching.search import Objective, gains
 
 # How many weights a model folder holds for each of `naon.scoring`'s judges, if it has that one.
-JUDGE_SIZES = {"links": 1994, "prose": 1849, "verdict": 1256}
+JUDGE_SIZES = {"links": 1994, "prose": 1849, "verdict": 1328}
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """What the characters, the words and the score matrices say of a window's sentences.
 
-Each function gives a row for each sentence, with values of about unit size. Model folders store
+Most functions give a row for each sentence, with values of about unit size. Model folders store
 weights for these columns, so a column can't change or move.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import log, sqrt
 
 import numpy as np
@@ -33,6 +34,10 @@ _COMMON_WORDS = (
 _COMMON = frozenset(_COMMON_WORDS.split())
 # A word counts by its start, so that its inflections are one word.
 _STEM = 5
+# Every pair is compared among so many sentences.
+_STRETCH = 40
+
+Stems = list[set[str]]
 
 
 def words_of(texts: Sequence[str]) -> list[list[str]]:
@@ -83,9 +88,36 @@ def without_repetition(cues: Floats) -> Floats:
     return np.minimum(cues, np.array([np.inf] * 13 + [0.3, 0, 0.6, 0, 0], np.float32))
 
 
-def topic_cues(words: list[list[str]]) -> Floats:
+def stems_of(words: list[list[str]]) -> Stems:
+    return [{word[:_STEM].lower() for word in found if _is_telling(word)} for found in words]
+
+
+def cohesion(stems: Stems) -> Floats:
+    """For a whole text: how much more its near sentences share than its distant ones, [4].
+
+    A shuffle keeps a text's words, so this needs no idea of how alike its kind of prose is.
+    """
+    starts = range(0, max(1, len(stems) - _STRETCH // 2), _STRETCH)
+    return np.mean([_cohesion(stems[at : at + _STRETCH]) for at in starts], axis=0).clip(-3, 6)
+
+
+def _cohesion(stems: Stems) -> list[float]:
+    """In standard errors: at distances of one, two and three, and the trend over all."""
+    n, counts = len(stems), Counter(chain.from_iterable(stems))
+    shared = sorted(stem for stem, count in counts.items() if count > 1)
+    has = np.array([[stem in own for stem in shared] for own in stems], float)
+    has *= np.log([(n + 1) / counts[stem] for stem in shared])
+    has /= np.sqrt([[len(own) + 2] for own in stems])
+    i, j = np.triu_indices(n, 1)
+    likeness, distance = np.sqrt(has @ has.T)[i, j], j - i
+    likeness = (likeness - likeness.mean()) / (likeness.std() + 0.03)
+    nearness = 1 / distance - (1 / distance).mean()
+    near = [likeness[distance == k].sum() / sqrt(max(1, n - k)) for k in (1, 2, 3)]
+    return [*near, likeness @ nearness / (np.linalg.norm(nearness) + 1e-9)]
+
+
+def topic_cues(words: list[list[str]], stems: Stems) -> Floats:
     """Which words a sentence shares with those around it: [sentences, 9]."""
-    stems = [{word[:_STEM].lower() for word in found if _is_telling(word)} for found in words]
     rows = []
     for k, (own, found) in enumerate(zip(stems, words, strict=True)):
         before, after = set().union(*stems[:k]), set().union(*stems[k + 1 :])

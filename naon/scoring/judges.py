@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from naon.matching import Floats
+from naon.matching import POSITION, SUCCESSOR, Floats
 from naon.matching.calibration import Calibration, sigmoid
 from naon.scoring import cues
 
@@ -65,6 +65,9 @@ class Window(NamedTuple):
     """For every sentence, the log-odds that it is from another text."""
     evidence: Floats
     """For the verdict, summed over the transitions."""
+    firmness: float
+    """The model's own chance of starting as given, times its mean chance of going on so."""
+    stems: cues.Stems
 
 
 def windows(sentences: int, most: int | None = None) -> list[tuple[int, int]]:
@@ -82,9 +85,10 @@ def windows(sentences: int, most: int | None = None) -> list[tuple[int, int]]:
 def judge(weights: Calibration, scores: Floats, texts: Texts, opens: Floats) -> Iterator[Window]:
     """Windows of n sentences, in their given order. `opens` is 1 where one starts its text."""
     words = list(map(cues.words_of, texts))
+    stems = list(map(cues.stems_of, words))
     prose, if_new = prose_probabilities(weights.prose, texts, words)
     if weights.links:
-        inputs = link_inputs(scores, words, opens)
+        inputs = link_inputs(scores, words, stems, opens)
         logits = LINKS.logits(np.array(weights.links), inputs)
         follows, strays = logits[:, 1:, FOLLOWS], logits[..., STRAY]
         found = evidence(inputs, logits)
@@ -92,11 +96,15 @@ def judge(weights: Calibration, scores: Floats, texts: Texts, opens: Floats) -> 
         follows = cues.transition_cues(scores) @ np.array(weights.transition)
         around = np.pad(follows, ((0, 0), (1, 1)), constant_values=np.inf)
         strays, found = _BROKEN_LINK - np.maximum(around[:, :-1], around[:, 1:]), follows[:, :0]
-    return map(Window, sigmoid(follows), prose, if_new, strays, found)
+    links = scores[:, SUCCESSOR].diagonal(offset=1, axis1=1, axis2=2)
+    firmness = np.exp(scores[:, POSITION, 0, 0] + links.mean(axis=1))
+    return map(Window, sigmoid(follows), prose, if_new, strays, found, firmness, stems)
 
 
-def link_inputs(scores: Floats, words: list[list[list[str]]], opens: Floats) -> Floats:
-    topics = np.stack(list(map(cues.topic_cues, words)))
+def link_inputs(
+    scores: Floats, words: list[list[list[str]]], stems: list[cues.Stems], opens: Floats
+) -> Floats:
+    topics = np.stack(list(map(cues.topic_cues, words, stems)))
     return in_context(np.concatenate([cues.link_cues(scores, opens), topics], axis=2))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from naon.matching import Floats
 from naon.matching.calibration import sigmoid
+from naon.scoring.cues import cohesion
 from naon.scoring.judges import Judge, Texts, Window
 
 REASONS = {
@@ -18,11 +19,14 @@ REASONS = {
 THRESHOLD = 0.5
 LENGTHS = np.array([1, 2, 3, 5, 7, 15])
 """The fewest transitions in each class of length. Each class has a bias of its own."""
-VERDICT = Judge(inputs=len(LENGTHS) + 1 + 61, hidden=16, outputs=2)
+VERDICT = Judge(inputs=len(LENGTHS) + 1 + 61 + 4, hidden=16, outputs=2)
 SOUND, SPLICED = range(2)
 """Its outputs: the document is one text, in order; if it isn't, several texts are in it."""
 # Evidence grows with length up to here. Past that, an odd style would be taken for proof.
 _ENOUGH_TRANSITIONS = 32
+# Most short texts pass by the benefit of the doubt. Where the model itself would hardly give that
+# order, they lose up to this share of their lead over the threshold.
+_MOST_DOUBT, _FEW_TRANSITIONS = 0.4, 5
 # A shorter sentence, such as "Yes.", may well come again, so it is a repeat only within a window.
 _DISTINCTIVE_CHARACTERS = 40
 _FULL_SENTENCE_CHARACTERS = 200
@@ -32,16 +36,19 @@ def verdict(
     weights: Sequence[float], texts: Texts, windows: Sequence[Window]
 ) -> tuple[float, str | None]:
     """The score, and for a low one, the fault that cost it most."""
-    *per_sentence, _, evidence = zip(*windows, strict=True)
+    *per_sentence, _, evidence, firmness, stems = zip(*windows, strict=True)
     follows, prose, if_new = map(np.concatenate, per_sentence)
     # A heading or a short list counts for less than the paragraphs around it.
     sizes = np.array([len(text) for window in texts for text in window[1:]])
     shares = np.sqrt(sizes.clip(1, _FULL_SENTENCE_CHARACTERS))
     is_prose, is_new_prose = (_mostly(shares @ each / shares.sum()) for each in (if_new, prose))
     if weights:
-        inputs = verdict_inputs(np.sum(evidence, axis=0), np.array(len(follows)))
+        shared = cohesion([stems[0][0], *(one for window in stems for one in window[1:])])
+        inputs = verdict_inputs(np.sum(evidence, axis=0), shared, np.array(len(follows)))
         sound, spliced = sigmoid(VERDICT.logits(np.array(weights), inputs))
         score = sound * is_new_prose
+        doubt = _MOST_DOUBT * min(1, _FEW_TRANSITIONS / len(follows)) * (1 - np.mean(firmness))
+        score -= doubt * max(0, score - THRESHOLD)
     else:
         # A model without a verdict gives the mean of its transitions.
         sound, spliced, score = follows.mean(), 0.0, (follows * prose).mean()
@@ -51,14 +58,14 @@ def verdict(
     return score, list(REASONS)[np.argmax(costs)] if score < THRESHOLD else None
 
 
-def verdict_inputs(evidence: Floats, transitions: Floats) -> Floats:
-    """For one document or many, from the sum of its windows' evidence and their transitions."""
+def verdict_inputs(evidence: Floats, shared: Floats, transitions: Floats) -> Floats:
+    """For one document or many, from its windows' summed evidence, and its `cohesion`."""
     count = transitions[..., None]
     length = LENGTHS.searchsorted(transitions, side="right") - 1
     means = np.concatenate([1 / count, evidence / evidence[..., :1]], axis=-1)
     # The noise in a mean falls with the root of the count.
     sure = means * np.sqrt(count.clip(max=_ENOUGH_TRANSITIONS))
-    return np.concatenate([np.eye(len(LENGTHS))[length], sure], axis=-1)
+    return np.concatenate([np.eye(len(LENGTHS))[length], sure, shared], axis=-1)
 
 
 def _mostly(share: float) -> float:

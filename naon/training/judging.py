@@ -13,7 +13,7 @@ from naon.backends.protocol import Backend
 from naon.matching import Floats
 from naon.matching.calibration import Calibration, renumber
 from naon.scoring import judges
-from naon.scoring.cues import words_of
+from naon.scoring.cues import cohesion, stems_of, words_of
 from naon.scoring.judges import FOLLOWS, LINKS, STRAY, Judge
 from naon.scoring.verdict import LENGTHS, SOUND, VERDICT, verdict_inputs
 from naon.storage.locate import PACKAGED
@@ -63,9 +63,10 @@ def fit_judges(backend: Backend, cases: Sequence[Case], prior: Calibration) -> C
     owners = np.repeat(range(len(cases)), list(map(len, spans)))
     cuts = [(case, slice(*span)) for case, own in zip(cases, spans, strict=True) for span in own]
     texts = [list(map(normalise, draft.sentences[cut])) for (_, draft), cut in cuts]
+    words = list(map(words_of, texts))
     inputs = [
-        judges.link_inputs(renumber(*seen), [words_of(own)], np.array([cut.start == 0]))
-        for seen, own, (_, cut) in zip(observe(backend, texts), texts, cuts, strict=True)
+        judges.link_inputs(renumber(*seen), [own], [stems_of(own)], np.array([cut.start == 0]))
+        for seen, own, (_, cut) in zip(observe(backend, texts), words, cuts, strict=True)
     ]
     targets, weights = np.concatenate([_link_targets(case, cut) for case, cut in cuts], axis=1)
     start = prior.links or shipped["links"]
@@ -81,7 +82,7 @@ def fit_judges(backend: Backend, cases: Sequence[Case], prior: Calibration) -> C
     verdict = _fit_verdict(cases, sums, prior.verdict or shipped.get("verdict"))
 
     prose = tuple(shipped["prose"])
-    gates = [judges.prose_probabilities(prose, [texts[k]], [words_of(texts[k])]) for k in sound]
+    gates = [judges.prose_probabilities(prose, [texts[k]], [words[k]]) for k in sound]
     prose = prose if np.mean([gate[0].mean() for gate in gates]) >= _LEAST_PROSE else ()
     return replace(prior, links=rounded(links), prose=prose, verdict=rounded(verdict))
 
@@ -99,7 +100,9 @@ def _link_targets(case: Case, cut: slice) -> Floats:
 
 
 def _fit_verdict(cases: Sequence[Case], evidence: Floats, prior: Sequence[float] | None) -> Floats:
-    inputs = verdict_inputs(evidence, np.array([len(draft) - 1 for _, draft in cases]))
+    texts = [list(map(normalise, draft.sentences)) for _, draft in cases]
+    shared = np.array([cohesion(stems_of(words_of(text))) for text in texts])
+    inputs = verdict_inputs(evidence, shared, np.array([len(text) - 1 for text in texts]))
     kinds = [_KINDS[kind] for kind, _ in cases]
     targets = np.array([(kind.sound, kind.spliced) for kind in kinds])
     weights = np.array([(kind.weight, kind.weight * (kind.sound == 0)) for kind in kinds])

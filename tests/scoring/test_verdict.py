@@ -2,16 +2,16 @@ import numpy as np
 import pytest
 
 from naon.matching.calibration import JUDGE_SIZES, sigmoid
-from naon.scoring.cues import transition_cues
+from naon.scoring.cues import cohesion, transition_cues
 from naon.scoring.judges import LINKS, PROSE, Window
 from naon.scoring.verdict import LENGTHS, VERDICT, verdict, without_repeats
 
 TEXTS = [["One.", "Two.", "Six."]]
 
 
-def window(follows=1.0, prose=1.0, if_new=1.0):
+def window(follows=1.0, prose=1.0, if_new=1.0, firmness=1.0):
     each = (np.full(2, chance) for chance in (follows, prose, if_new))
-    return Window(*each, strays=np.zeros(3), evidence=np.ones(61))
+    return Window(*each, np.zeros(3), np.ones(61), firmness, stems=[set()] * 3)
 
 
 def always(sound, spliced):
@@ -39,6 +39,30 @@ def test_the_judges_take_the_weights_that_model_folders_hold():
 )
 def test_a_low_score_names_the_fault_that_cost_most(sound, spliced, prose, if_new, expected):
     assert verdict(always(sound, spliced), TEXTS, [window(1, prose, if_new)]) == expected
+
+
+@pytest.mark.parametrize(
+    ("sound", "windows", "score"), [(0.9, 1, 0.74), (0.9, 10, 0.86), (0.5, 1, 0.5), (0.3, 1, 0.3)]
+)
+def test_an_order_that_the_model_doubts_costs_a_short_text_some_lead_but_never_its_pass(
+    sound, windows, score
+):
+    found, _ = verdict(always(sound, 0.5), TEXTS * windows, [window(firmness=0)] * windows)
+    assert found == score
+
+
+@pytest.mark.parametrize("sentences", [12, 40, 130])
+def test_cohesion_tells_a_chain_of_topics_from_its_shuffles(sentences):
+    chain = [{f"topic {k}", f"topic {k + 1}", f"word {k}"} for k in range(sentences)]
+    chance = np.random.default_rng(0)
+    shuffles = [cohesion(list(chance.permutation(chain)))[0] for _ in range(50)]
+    assert cohesion(chain)[0] > max(shuffles) + 2
+    assert abs(np.mean(shuffles)) < 0.4
+
+
+@pytest.mark.parametrize("stems", [[set(), set()], [{"same"}] * 9, [{"a"}, {"b"}, {"c"}]])
+def test_cohesion_is_nothing_where_every_pair_is_alike(stems):
+    assert cohesion(stems) == pytest.approx(0, abs=1e-6)
 
 
 def test_a_model_without_a_verdict_gives_the_mean_of_its_transitions():
