@@ -4,23 +4,21 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from statistics import median
 
+from naon.stitching.folios import BARE, Folio, folios
 from naon.stitching.parts import CAPTION, NOTE_MARK, STOP, WORD, Part
 from naon.text.blocks import Box
 
-_PAGE_NUMBER = re.compile(
-    r"[-–—\s]*(?:(?i:page|p\.) ?)?(?:\d{1,4}|[ivx]{1,5})(?: ?(?:of|/) ?\d{1,4})?[-–—\s]*"
-)
-_EDGE_NUMBER = re.compile(r"^\d+\W*|\W*\d+(?: of \d+)?\W*$")
 _FOOTNOTE = re.compile(r"\d{1,2} (?:[A-Z][a-z]*,? [a-z(]|(?:See|Cf\.|Ibid|E\.g\.))|\* ?Corresp")
 _MARKED = re.compile(r"(?:\d{1,3}|[^\w\s\[(•]{1,2}|[a-z]\))\s?\w")
 _UNLIKE_HEADER = re.compile(rf"[=#\\{{}}]|^[/(.]|^{CAPTION.pattern}")
 _LONGEST_HEADER = 160
 _LONGEST_FOOTNOTE = 400
-# How many parts of a table or a figure may lie inside one sentence.
-_LARGEST_FLOAT = 300
+# Numbers with fewer characters than this to each are a list's or a table's.
+_SHORTEST_PAGE = 100
 
 
 def set_aside(parts: list[Part], paged: bool) -> list[Part]:
@@ -48,7 +46,12 @@ def _mark_by_place(placed: list[tuple[Part, Box]]) -> None:
         top, bottom = min(box.top for _, box in page), max(box.bottom for _, box in page)
         edges += [(p, box) for p, box in page if min(box.top - top, bottom - box.bottom) < line]
         _mark_footnotes(page, usual)
-    seen = Counter(key for key, _ in {(_wording(part.text), box.page) for part, box in edges})
+    lines: dict[float, list[str]] = {page: [] for page in pages}
+    for part, box in edges:
+        lines[box.page] += [part.text] if len(part.text) < _LONGEST_HEADER else []
+    numbered = dict(zip(lines, folios(list(lines.values())), strict=True))
+    keys = {part: _wording(part.text, numbered[box.page]) for part, box in edges}
+    seen = Counter(key for key, _ in {(keys[part], box.page) for part, box in edges})
     # Furniture has rows of its own, so a header that names each section is known by its company.
     edges.sort(key=lambda edge: edge[1].top)
     rows: list[list[Part]] = []
@@ -61,8 +64,9 @@ def _mark_by_place(placed: list[tuple[Part, Box]]) -> None:
         sure = {
             part
             for part in short
-            if _PAGE_NUMBER.fullmatch(part.text)
-            or ((key := _wording(part.text)) and seen[key] > 1 and not CAPTION.match(part.text))
+            if not keys[part]
+            or (len(pages) == 1 and BARE.fullmatch(part.text))
+            or (seen[keys[part]] > 1 and not CAPTION.match(part.text))
         }
         sizes = {part.size for part in sure}
         if len(sure) >= 0.4 * len(row) and len(short) >= 0.9 * len(row):
@@ -70,11 +74,6 @@ def _mark_by_place(placed: list[tuple[Part, Box]]) -> None:
                 alike = len(sure) > 1 and len(part.lines) == 1 and part.size in sizes
                 if part in sure or (alike and not (part.stopped or part.heading)):
                     part.role = "furniture"
-
-
-def _wording(text: str) -> str:
-    """What a running header has in common from page to page."""
-    return " ".join(_EDGE_NUMBER.sub("", text[:_LONGEST_HEADER]).split())
 
 
 def _mark_footnotes(page: list[tuple[Part, Box]], usual: float) -> None:
@@ -95,55 +94,68 @@ def _over(upper: Box, lower: Box) -> bool:
 
 
 def _mark_by_repeats(parts: list[Part], paged: bool) -> list[Part]:
-    """Without boxes, furniture is a number or a repeated line at the top or foot of a piece."""
+    """Without boxes, furniture is a page number or a repeated line at a piece's top or foot."""
     pieces = [list(own) for _, own in groupby(parts, lambda part: part.piece)]
     lines = [tuple(line for part in own for line in part.lines) for own in pieces]
+    edges = [[line for line in own[:2] + own[-2:] if len(line) < _LONGEST_HEADER] for own in lines]
+    numbered = folios(edges)
+    if not paged and sum(len(p.text) for p in parts) < _SHORTEST_PAGE * sum(map(bool, numbered)):
+        numbered = [{} for _ in pieces]
     # A page or a paragraph that was given twice doesn't make its lines a header.
-    distinct = [own for own in lines if len(own) < 3] + [own for own in set(lines) if len(own) > 2]
-    edges = [own[:2] + own[-2:] for own in distinct]
-    seen = Counter(key for own in edges for key in set(map(_wording, own)))
-    numbers = {_number(line) for own in edges for line in own if _PAGE_NUMBER.fullmatch(line)}
-    alone = {part.text for part in parts if len(part.text) < 20}
+    distinct = {own if len(own) > 2 else index: index for index, own in enumerate(lines)}.values()
+    seen = Counter(
+        key for k in distinct for key in {_wording(line, numbered[k]) for line in edges[k]}
+    )
 
-    def running(line: str) -> bool:
-        if _PAGE_NUMBER.fullmatch(line):
-            if (number := _number(line)) is None:
-                return paged
-            series = numbers & {number - 2, number - 1, number + 1, number + 2}
-            return bool(series) or (len(numbers) == 1 and line in alone)
-        words = WORD.findall(key := _wording(line))
-        named = len(line) < _LONGEST_HEADER and (len(words) > 1 or (paged and line in words))
-        prose = line[0].islower() or line[-1] in ",:;-" or _UNLIKE_HEADER.search(line)
-        wordy = sum(map(str.islower, words)) > 3
+    def running(numbers: dict[str, Folio], line: str) -> bool:
+        if not (key := _wording(line, numbers)):
+            return True
+        words = WORD.findall(key)
+        named = len(words) > 1 or (paged and line in words and not line.islower())
+        prose = (line[0].islower() and not paged) or line[-1] in ",:;-"
+        wordy = line[0].islower() or sum(map(str.islower, words)) > 3
         least = max(2, len(pieces) / 2) if STOP.search(line[-40:]) else 1 + wordy
-        return named and not prose and seen[key] > least
+        return named and not prose and not _UNLIKE_HEADER.search(line) and seen[key] > least
 
-    parts = [part for own in pieces for part in _peeled(own, running)]
+    parts = []
+    for own, numbers in zip(pieces, numbered, strict=True):
+        for part in _peeled(own, partial(running, numbers)):
+            if part.role == "furniture" and part.text in numbers:
+                part.folio = numbers[part.text][0]
+            parts.append(part)
     if not paged:
-        _spare_doubtful(parts)
+        _spare_doubtful(parts, {k: title for own in numbered for k, (_, title) in own.items()})
     return parts
 
 
-def _spare_doubtful(parts: list[Part]) -> None:
+def _wording(line: str, numbers: dict[str, Folio]) -> str:
+    """What a running header has in common from page to page. A page number alone has nothing."""
+    return numbers[line][1] if line in numbers else line
+
+
+def _spare_doubtful(parts: list[Part], wordings: dict[str, str]) -> None:
     """Headings and code recur too. A header mostly stands by a page number or cuts a sentence."""
-    runs = [list(run) for _, run in groupby(parts, lambda part: part.role)]
-    votes: Counter[str] = Counter()
     copies = Counter(part.text for part in parts)
+    bare = {part for part in parts if BARE.fullmatch(part.text)}
+    runs = [list(run) for _, run in groupby(parts, lambda p: p in bare or p.role == "furniture")]
+    votes: Counter[str] = Counter()
     for index, run in enumerate(runs):
-        numbers = [part for part in run if _PAGE_NUMBER.fullmatch(part.text)]
         cut = 0 < index < len(runs) - 1 and runs[index + 1][0].lower and runs[index - 1][-1].prose
         cut = cut and not runs[index - 1][-1].stopped and runs[index - 1][-1].text[-1] != ":"
-        for part in run if run[0].role == "furniture" else []:
-            votes[_wording(part.text)] += 3 if cut else 2 if not index else 1 if numbers else -1
-        for part in numbers:
-            part.role = "body" if len(numbers) > 2 or copies[part.text] > 1 else part.role
-    for part in parts:
-        if part.role == "furniture" and (key := _wording(part.text)) and votes[key] < 3:
-            part.role = "body"
-
-
-def _number(line: str) -> int | None:
-    return int(found[0]) if (found := re.search(r"\d+", line)) else None
+        vote = 3 if cut else 2 if not index else -1 if bare.isdisjoint(run) else 1
+        for part in run:
+            if part.role == "furniture" and part not in bare:
+                votes[wordings.get(part.text, part.text)] += vote
+    for run in runs:
+        headers = {part for part in run if votes[wordings.get(part.text, part.text)] >= 3}
+        numbers = bare.intersection(run)
+        for part in run:
+            # A number that counts with no others is a page's only beside a header.
+            counts = part in numbers and (part.folio is not None or headers)
+            if counts and len(numbers) <= 2 and copies[part.text] == 1:
+                part.role = "furniture"
+            elif part not in headers:
+                part.role, part.folio = "body", None
 
 
 def _peeled(own: list[Part], running: Callable[[str], bool]) -> Iterator[Part]:
@@ -159,30 +171,3 @@ def _peeled(own: list[Part], running: Callable[[str], bool]) -> Iterator[Part]:
         part, rest = own[index], [line for _, line in kept]
         yield replace(part, lines=rest, full=part.full if rest[-1] == part.lines[-1] else None)
     yield from (replace(own[i], lines=[line], role="furniture") for i, line in lines[end:])
-
-
-def mark_floats(parts: list[Part]) -> None:
-    """Sets aside whatever lies inside a sentence that the layout cut, such as a table's cells."""
-    for index, cut in enumerate(parts):
-        if cut.role != "body" or not cut.prose or cut.stopped or cut.full is False:
-            continue
-        between: list[Part] = []
-        for part in parts[index + 1 : index + _LARGEST_FLOAT]:
-            alike = abs((part.size or 0) - (cut.size or 0)) <= 0.04 * (cut.size or 0)
-            running = part.prose or part.heading or (part.lower and not between)
-            if part.role == "body" and alike and running:
-                # A formula or an example that the sentence leads up to stays where it is.
-                broken = any(other.role != "body" for other in between) or turns(cut, part)
-                plain = not cut.box and not any("=" in other.text for other in between)
-                goes_on = part.lower or (broken and cut.box and not (part.indented or part.heading))
-                if goes_on and cut.text[-1] != ":" and (broken or plain):
-                    for other in between:
-                        other.role = "note" if other.role == "body" else other.role
-                break
-            between.append(part)
-
-
-def turns(before: Part, after: Part) -> bool:
-    """Whether the boxes show a new column or page."""
-    a, b = before.box, after.box
-    return bool(a and b and (a.page != b.page or b.top < a.top))

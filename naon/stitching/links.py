@@ -21,9 +21,6 @@ HEAD_WEIGHTS = {1: 0.1, 3: 0.12, 10: 0.1}
 _TAIL_WORDS, _FEWEST_TAIL_WORDS, _ALL_TAIL_WORDS = 64, 20, 800
 # A text seldom starts or stops inside a sentence, so a piece that does gains this by any link.
 _LOOSE_END = 0.25
-# Links are trusted less beside a heading or a line of code. So are those between whole sentences,
-# once there are so many pieces that some look good by chance.
-_TRUST_LABEL, _TRUST_SENTENCE, _FEW = 0.4, 0.7, 6
 # NAON reads so many pieces at once, and this many further on each time.
 _READ, _STRIDE = 20, 15
 # The words that two pieces share count for less the further they lie from the break.
@@ -43,10 +40,7 @@ class Links:
         self.shared = _shared_words(self._texts)
         self.heard = np.full(self.cues.shape, np.nan)
         self.told = np.zeros(self.cues.shape)
-        own = [1 if any(part.prose for part in parts) else _TRUST_LABEL for parts in pieces]
-        cut = np.outer(np.not_equal(self._ends, 0), np.equal(self._starts, 0))
-        whole = np.clip(_FEW / len(pieces), _TRUST_SENTENCE, 1)
-        self._trust = np.minimum.outer(own, own) * np.where(cut, 1, whole)
+        self._trust = _trust(pieces, self._ends, self._starts)
 
     def consult(self, read: Read) -> None:
         """NAON's odds, among pieces that were given near each other. The others get the mean."""
@@ -84,6 +78,22 @@ class Links:
         loose = np.add.outer(np.isin(self._ends, (1, 2)), 1.0 * np.equal(self._starts, 0))
         cues += _LOOSE_END * loose
         return self._trust * (cues + WORDS_WEIGHT * self.shared + NAON_WEIGHT * self.told + model)
+
+
+def _trust(pieces: Sequence[Sequence[Part]], ends: list[int], starts: list[int]) -> Floats:
+    """[n, n]: the share of a link's odds that counts. All of them do for a sentence that is cut."""
+    left_open = [end == 2 or (end and own[-1].prose) for end, own in zip(ends, pieces, strict=True)]
+    cut = np.outer(left_open, np.equal(starts, 0)) > np.eye(len(pieces))
+    if cut.any():
+        # Among many pieces, some links between whole sentences look good by chance.
+        whole = np.clip(6 / len(pieces), 0.7, 1)
+    else:
+        # Short pieces may be references or a log, which don't follow a story's order.
+        characters = np.median([sum(len(part.text) for part in own) for own in pieces])
+        whole = np.interp(characters, [250, 500], [0.3, 0.7])
+    # Little can be told of a heading or a line of code.
+    prose = [1 if any(part.prose for part in own) else 0.4 for own in pieces]
+    return np.minimum.outer(prose, prose) * np.where(cut, 1, whole)
 
 
 def _label(part: Part) -> bool:

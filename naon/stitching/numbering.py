@@ -9,14 +9,11 @@ import numpy as np
 
 from naon.matching import Floats
 from naon.stitching.parts import CAPTION, Part
+from naon.text.labels import ROMAN
 
 # Log odds that of two neighbours in a series, the lower comes first.
 PAGE_WEIGHT, OTHER_WEIGHT = 9.0, 4.5
-_PAGE = re.compile(r"^\W*(?i:page )?(\d{1,4})\b|\b(\d{1,4})\W*$")
-_ROMAN = ["I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII"]
-_SECTION = re.compile(
-    rf"(\d{{1,2}}|(?:{'|'.join(_ROMAN)})(?=\.))((?:\.\d{{1,2}})*)\.?\s+[A-Z][A-Za-z]"
-)
+_SECTION = re.compile(r"(\d{1,2}|[IVX]+(?=\.))((?:\.\d{1,2})*)\.?\s+[A-Z][A-Za-z]")
 _TITLE = re.compile(r"[\w ,:’'-]{3,60}(?<![\d,:])")
 # One that follows a word only refers to an equation.
 _EQUATION = re.compile(r"(?:^|(?<![a-z]{2})\s)\((\d{1,2}(?:\.\d{1,2})?)\)$")
@@ -46,15 +43,14 @@ def precedence(pieces: Sequence[Sequence[Part]]) -> Floats:
 
 def _numbers(part: Part) -> Iterator[tuple[str, Number]]:
     """Each after the name of its series."""
-    if part.role == "furniture":
-        if found := _PAGE.search(part.text):
-            yield "page", _digits(found[0])
+    if part.folio is not None:
+        yield "page", (part.folio,)
     elif (found := CAPTION.match(part.text)) and (number := _digits(found[0])):
         yield part.text[:3].lower(), number
     elif part.role == "body":
         found, title = _SECTION.match(part.text), part.text.partition(" ")[2]
         if found and (found[2] or (_TITLE.fullmatch(title) and not _digits(title))):
-            roman = (_ROMAN.index(found[1]) + 1,) if found[1] in _ROMAN else ()
+            roman = () if found[1].isdigit() else (ROMAN.get(found[1].lower(), 0),)
             yield "section", roman + _digits(found[0])
         for line in part.lines:
             if found := _EQUATION.search(line):

@@ -37,6 +37,8 @@ class Part:
     """Whether its last line reaches the margin; None where the lines don't tell."""
     role: Literal["body", "note", "furniture"] = "body"
     """A note is a caption, a footnote or a float. Furniture is a header or a page number."""
+    folio: int | None = None
+    """The page number that it holds."""
 
     @cached_property
     def text(self) -> str:
@@ -127,3 +129,9 @@ def _starts_anew(group: list[str], line: str, width: float) -> bool:
         return True
     short = not width or len(last) + len(text.split()[0]) < 0.85 * width
     return short and (stopped or not (text[0].islower() or last[-1] in "-,"))
+
+
+def turns(before: Part, after: Part) -> bool:
+    """Whether the boxes show a new column or page."""
+    a, b = before.box, after.box
+    return bool(a and b and (a.page != b.page or b.top < a.top))

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from naon.matching import Floats
-from naon.stitching.asides import turns
-from naon.stitching.parts import STOP, UNFINISHED, Part
+from naon.stitching.parts import STOP, UNFINISHED, Part, turns
 from naon.text.language import space_between
 from naon.text.sentence_ends import LIST_MARKER, sentence_ends
 
@@ -20,6 +19,7 @@ Ask = Callable[[Sequence[tuple[str, str]]], Floats]
 HYPHENATED = re.compile(r"[^\W\d_][-‐\xad]$")
 _BROKEN = re.compile(r"(?<![^\W\d_])([^\W\d_]+)[-‐] (?=([^\W\d_]+))")
 _COMPOUND = re.compile(r"[^\W\d_]+(?:-[^\W\d_]+)*")
+_BROKEN_ADDRESS = re.compile(r"((?:://|\bwww\.)\S{0,200}-) ")
 # As in "pre- and post-war".
 _SUSPENDING = ("and", "or", "und", "oder")
 _NO_SPACE = re.compile(rf"\xad ?|(?<=\w[-‐–—]) (?!(?:{'|'.join(_SUSPENDING)})\b(?!-))")
@@ -55,9 +55,7 @@ def _join_odds(before: Part, after: Part, language: str) -> float:
             return -2 if after.lower else -5
         return 3 if after.lower or after.text[0].isdigit() or after.text[0] == "(" else 2
     plain = after.prose or end[-1] != ":"
-    if HYPHENATED.search(end) or (
-        after.lower and plain and (before.prose or before.full is not False)
-    ):
+    if HYPHENATED.search(end) or (after.lower and plain and (before.prose or before.full)):
         return 5
     if after.heading or (LIST_MARKER.match(after.text) and before.full is not True):
         return -3
@@ -65,6 +63,9 @@ def _join_odds(before: Part, after: Part, language: str) -> float:
         return 4
     if before.heading or (before.full is False and not after.lower):
         return -3
+    if after.lower and plain and before.full is None:
+        # After a few words, it may be the next item of a list in small letters.
+        return 3 if before.scrap else -1
     if not after.prose and (end[-1] == ":" or not before.prose):
         return -2
     return 1.5 if before.prose and not after.indented else -1.5
@@ -102,6 +103,7 @@ def _same_paragraph(before: Part, after: Part) -> bool:
 
 def _mended(text: str, ask: Ask) -> str:
     """A hyphen before a space goes or stays as the document spells the word, or else by `ask`."""
+    text = _BROKEN_ADDRESS.sub(r"\1", text)
     spelt = Counter(_COMPOUND.findall(text.lower()))
     spelt.update("-".join(pair) for word in list(spelt) for pair in pairwise(word.split("-")))
     odds: dict[tuple[str, str], float] = {}
@@ -112,7 +114,7 @@ def _mended(text: str, ask: Ask) -> str:
     asked = [
         ("the", f" {left}{gap}{right}")
         for left, right in doubtful
-        for gap in ("", "- " if right in _SUSPENDING else "-")
+        for gap in ("", " " if right in _SUSPENDING else "-")
     ]
     for pair, (whole, hyphenated) in zip(doubtful, ask(asked).reshape(-1, 2), strict=True):
         odds[pair] = whole - hyphenated + _MENDING

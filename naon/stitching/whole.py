@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from naon.matching import Read
 from naon.results import Stitching
-from naon.stitching.asides import mark_floats, set_aside
+from naon.stitching.asides import set_aside
+from naon.stitching.floats import mark_floats
 from naon.stitching.ordering import bodies_of, order_by_layout, order_by_text
 from naon.stitching.parts import read_parts
 from naon.stitching.prose import Ask, join_chances, write
@@ -25,11 +26,11 @@ def stitch(
     if boxes:
         order = list(order_by_layout(boxes, bodies_of(parts), ask))
     else:
-        mark_floats(parts)
+        mark_floats(parts, ask)
         order = order_by_text(len(pieces), parts, ask, read)
     places = {piece: place for place, piece in enumerate(order)}
     parts.sort(key=lambda part: places[part.piece])
-    mark_floats(parts)
+    mark_floats(parts, ask)
     body = [position for position, part in enumerate(parts) if part.role == "body"]
     pairs = [(parts[i], parts[j]) for i, j in pairwise(body)]
     chances = join_chances(pairs, language, ask)

@@ -15,7 +15,7 @@ _LABEL = re.compile(
 )
 _NAME = re.compile(r"\w+")
 _UNITS = ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
-_ROMAN = {"x" * (number // 10) + _UNITS[number % 10]: number for number in range(1, 40)}
+ROMAN = {"x" * (number // 10) + _UNITS[number % 10]: number for number in range(1, 40)}
 _INITIAL = re.compile(r"\s*[A-Z]\.")
 _NO_SURNAME = re.compile(rf"{STARTER}|[^A-Z]|(?:First|Second|Next|Once|While|\w{{4,}}ly)\b")
 # Fewer people in a row may well have initials that follow the alphabet.
@@ -49,7 +49,7 @@ def _counts_upward(labels: list[str]) -> bool:
         # Questions get left out, but numbers that leap are more likely years or amounts.
         return all(0 < b - a <= 3 for a, b in pairwise(int(name.lstrip("s")) for name in names))
     letters = [ord(name) if len(name) == 1 else 0 for name in names]
-    numerals = [_ROMAN.get(name, -1) for name in names]
+    numerals = [ROMAN.get(name, -1) for name in names]
     return any(all(b == a + 1 for a, b in pairwise(series)) for series in (letters, numerals))
 
 

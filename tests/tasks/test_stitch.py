@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from naon import Orderer
 from naon.backends.verifier import DEFAULT, load_verifier
 from naon.errors import DocumentError, NaonError
 from naon.stitching.whole import stitch
@@ -102,6 +103,92 @@ def test_body_text_that_recurs_is_no_header(kept):
 def test_a_number_that_ends_a_page_of_text_is_no_page_number():
     pages = [f"{COLUMNS[0]}\n1990", f"{COLUMNS[1]}\n7", COLUMNS[3]]
     assert re.findall(r"\d+", by_cues(pages, paged=True).text) == ["1990", "7"]
+
+
+CONTENT_AT_THE_EDGES = {
+    "totals": ["Chairs came.\n\nTotal due: 750", "Desks came.\n\nTotal due: 320"],
+    "totals that count": [f"Order {n} came.\n\nTotal due: {n}" for n in (3, 4, 5)],
+    "ids": [f"Patient no. {n}\n\nAll is {word}." for n, word in [(55, "well"), (20, "calm")]],
+    "years": [f"Annual Report {2023 - k}\n\nSales were {k} up." for k in range(3)],
+    "answers": [f"How many legs has number {k} here?\n\n{8 - 2 * k}" for k in range(3)],
+    "a variable": ["The first of them is called\nx", "Nothing more is known."],
+}
+
+
+@pytest.mark.parametrize("boxed", [False, True])
+@pytest.mark.parametrize("name", CONTENT_AT_THE_EDGES)
+def test_numbers_that_do_not_count_the_pages_are_content(name, boxed):
+    pieces, boxes = CONTENT_AT_THE_EDGES[name], []
+    if boxed:
+        placed = [
+            (n, *row) for n, page in enumerate(pieces) for row in enumerate(page.split("\n\n"))
+        ]
+        pieces = [text for *_, text in placed]
+        boxes = [Box(page, 0, 100 * row, 200, 100 * row + 10) for page, row, _ in placed]
+    text = stitch(pieces, boxes, not boxed, "en", indifferent).text
+    assert re.findall(r"\d+|\bx\b", text) == re.findall(r"\d+|\bx\b", " ".join(pieces))
+
+
+def test_a_page_has_one_number_and_a_header_may_share_its_line():
+    pages = [f"zoo news {n}\n\n{column}" for n, column in enumerate(COLUMNS, 3)]
+    assert by_cues([*pages[:3], f"{pages[3]}\n4\n5"], paged=True).text.split() == [
+        *PROSE.split(),
+        "4",
+        "5",
+    ]
+
+
+@pytest.mark.parametrize("number", ["50", "-5", "1648"])
+def test_a_lone_number_stays_in_its_sentence(number):
+    pieces = ["The last reading that they took was", number, "on the old scale."]
+    assert by_cues(pieces).text == " ".join(pieces)
+
+
+def test_the_numbers_of_short_steps_are_no_page_numbers():
+    pieces = ["1", "Mix the flour.", "2", "Add the milk.", "3", "Bake it."]
+    assert by_cues(pieces).text.split("\n\n") == pieces
+
+
+def test_an_address_keeps_the_hyphen_at_which_it_was_broken():
+    text = "The whole of it is at https://example.com/annual-\nreport for all to read."
+    assert by_cues([text]).text == text.replace("\n", "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("pieces", "left_out"),
+    [
+        (["The patient was given a dose of", "50", "milligrams twice a day."], []),
+        (["The treaty was signed in", "1648", "and ended the war."], []),
+        (["The committee agreed that the", "37", "library should stay open."], [1]),
+        (["The plan covers both short-", "and long-term loans."], []),
+    ],
+)
+def test_the_real_verifier_knows_what_belongs_to_a_sentence(pieces, left_out):
+    result = stitch(pieces, [], False, "en", load_verifier(DEFAULT).continuations)
+    assert result.aside == left_out
+    assert result.text == " ".join(text for k, text in enumerate(pieces) if k not in left_out)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        ["3. Added a dark theme.", "2. Fixed a crash on saving.", "1. First public version."],
+        ["Changes", "v1.2: Fixed a crash.", "v1.1: Added export.", "v1.0: First version."],
+        ["9 March. The pump was replaced.", "4 March. It failed.", "1 March. It began to leak."],
+        [
+            "Abel, R. (2008). Tides of the north coast. Journal of Harbours, 34(1):1-34.",
+            "Chen, X., Qiu, X., and Moss, T. (2016). Dredging by night. Port Review, 7:20-31.",
+            "Dunn, J. (2019). A history of the lifeboat. In Proceedings of the Coast Society.",
+            "Gale, J., Chen, X., and Moss, T. (2016). More dredging by night. Port Review, 8:2-9.",
+        ],
+    ],
+    ids=["countdown", "changelog", "log", "references"],
+)
+def test_a_list_that_tells_no_story_stays_as_given(pieces):
+    with Orderer.from_pretrained("default") as orderer:
+        assert orderer.stitch(pieces, verifier=DEFAULT).order == list(range(len(pieces)))
 
 
 def test_a_run_of_names_is_no_table():
