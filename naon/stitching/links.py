@@ -40,7 +40,10 @@ class Links:
         self.shared = _shared_words(self._texts)
         self.heard = np.full(self.cues.shape, np.nan)
         self.told = np.zeros(self.cues.shape)
-        self._trust = _trust(pieces, self._ends, self._starts)
+        self.prose = [any(part.prose for part in own) for own in pieces]
+        # Little can be told of a heading or a line of code.
+        known = np.where(self.prose, 1, 0.4)
+        self._trust = np.minimum.outer(known, known) * _trust(pieces, self._ends, self._starts)
 
     def consult(self, read: Read) -> None:
         """NAON's odds, among pieces that were given near each other. The others get the mean."""
@@ -91,9 +94,7 @@ def _trust(pieces: Sequence[Sequence[Part]], ends: list[int], starts: list[int])
         # Short pieces may be references or a log, which don't follow a story's order.
         characters = np.median([sum(len(part.text) for part in own) for own in pieces])
         whole = np.interp(characters, [250, 500], [0.3, 0.7])
-    # Little can be told of a heading or a line of code.
-    prose = [1 if any(part.prose for part in own) else 0.4 for own in pieces]
-    return np.minimum.outer(prose, prose) * np.where(cut, 1, whole)
+    return np.where(cut, 1, whole)
 
 
 def _label(part: Part) -> bool:

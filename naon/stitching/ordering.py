@@ -17,9 +17,10 @@ from naon.text.blocks import Box
 
 WINDOW = 100
 """Without boxes, a piece moves no further than this, which keeps the time linear."""
-# The model hears about so many links in a window, and all the plausible ones among a few pieces.
+# The model hears about so many links in a window. Past a page's pieces, it hears only those in
+# doubt, unless the cues alone move many, or more than this share of prose is plainly broken.
 _QUESTIONS = 400
-_FEW = 12
+_PAGE_PIECES, _MOST_BROKEN = 32, 0.04
 # What a link costs that the page's layout doesn't suggest.
 _UNSEEN = 2.5
 
@@ -68,9 +69,12 @@ def _order_window(links: Links, before: Floats, steps: list[Step], read: Read | 
     if n < 2:
         return list(range(n))
     orders = best_first(links.odds, before, steps)
-    kept = set(pairwise(orders[0]))
+    given, kept = set(pairwise(range(n))), set(pairwise(orders[0]))
     doubtful = [j for j in range(1, n) if (j - 1, j) not in kept or links.cues[j - 1, j] < -0.45]
-    if n <= _FEW or len(doubtful) > n / 5:
+    broken = sum(
+        links.prose[j - 1] and links.prose[j] and links.cues[j - 1, j] < -1 for j in doubtful
+    )
+    if n <= _PAGE_PIECES or broken > _MOST_BROKEN * n or len(kept - given) > n / 5:
         doubtful = list(range(n))
         if read and n > 2:
             links.consult(read)
