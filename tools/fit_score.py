@@ -18,7 +18,7 @@ from naon.backends.local.cores import usable_cores
 from naon.corpus.passages import read_passages
 from naon.matching.calibration import JUDGE_SIZES
 from naon.storage.folder import load_model
-from naon.storage.locate import PACKAGED
+from naon.storage.locate import PACKAGED, PACKAGED_NAMES
 from naon.training.cases import make_cases
 from naon.training.judging import fit_judges
 from naon.training.validating import ValidationFile
@@ -56,7 +56,7 @@ def read_files(corpora: Path, counts: dict[str, int]) -> list[ValidationFile]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpora", type=Path)
-    parser.add_argument("model", choices=["default", "fast", "multilingual"])
+    parser.add_argument("model", choices=PACKAGED_NAMES)
     parser.add_argument("--every", type=int, default=1, metavar="N", help="use each Nth passage")
     chosen = parser.parse_args()
     files = read_files(chosen.corpora, MULTILINGUAL if chosen.model == "multilingual" else ENGLISH)
