@@ -92,11 +92,13 @@ def stems_of(words: list[list[str]]) -> Stems:
     return [{word[:_STEM].lower() for word in found if _is_telling(word)} for found in words]
 
 
-def cohesion(stems: Stems) -> Floats:
+def cohesion(windows: Sequence[Stems]) -> Floats:
     """For a whole text: how much more its near sentences share than its distant ones, [4].
 
     A shuffle keeps a text's words, so this needs no idea of how alike its kind of prose is.
     """
+    # Each window starts with the last sentence of the one before.
+    stems = [windows[0][0], *(own for window in windows for own in window[1:])]
     starts = range(0, max(1, len(stems) - _STRETCH // 2), _STRETCH)
     return np.mean([_cohesion(stems[at : at + _STRETCH]) for at in starts], axis=0).clip(-3, 6)
 

@@ -43,8 +43,7 @@ def verdict(
     shares = np.sqrt(sizes.clip(1, _FULL_SENTENCE_CHARACTERS))
     is_prose, is_new_prose = (_mostly(shares @ each / shares.sum()) for each in (if_new, prose))
     if weights:
-        shared = cohesion([stems[0][0], *(one for window in stems for one in window[1:])])
-        inputs = verdict_inputs(np.sum(evidence, axis=0), shared, np.array(len(follows)))
+        inputs = verdict_inputs(np.sum(evidence, axis=0), cohesion(stems), np.array(len(follows)))
         sound, spliced = sigmoid(VERDICT.logits(np.array(weights), inputs))
         score = sound * is_new_prose
         doubt = _MOST_DOUBT * min(1, _FEW_TRANSITIONS / len(follows)) * (1 - np.mean(firmness))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -64,9 +65,10 @@ def fit_judges(backend: Backend, cases: Sequence[Case], prior: Calibration) -> C
     cuts = [(case, slice(*span)) for case, own in zip(cases, spans, strict=True) for span in own]
     texts = [list(map(normalise, draft.sentences[cut])) for (_, draft), cut in cuts]
     words = list(map(words_of, texts))
+    stems = list(map(stems_of, words))
     inputs = [
-        judges.link_inputs(renumber(*seen), [own], [stems_of(own)], np.array([cut.start == 0]))
-        for seen, own, (_, cut) in zip(observe(backend, texts), words, cuts, strict=True)
+        judges.link_inputs(renumber(*seen), [words[k]], [stems[k]], np.array([cut.start == 0]))
+        for k, (seen, (_, cut)) in enumerate(zip(observe(backend, texts), cuts, strict=True))
     ]
     targets, weights = np.concatenate([_link_targets(case, cut) for case, cut in cuts], axis=1)
     start = prior.links or shipped["links"]
@@ -78,8 +80,11 @@ def fit_judges(backend: Backend, cases: Sequence[Case], prior: Calibration) -> C
     LINKS.layers(links)[1][0, STRAY] -= max(-2.0, loud + 1e-2)
 
     found = np.concatenate([judges.evidence(rows, LINKS.logits(links, rows)) for rows in inputs])
-    sums = np.add.reduceat(found, owners.searchsorted(range(len(cases))))
-    verdict = _fit_verdict(cases, sums, prior.verdict or shipped.get("verdict"))
+    firsts = owners.searchsorted(range(len(cases)))
+    shared = np.array([cohesion(stems[a:b]) for a, b in pairwise([*firsts, len(stems)])])
+    transitions = np.array([len(draft) - 1 for _, draft in cases])
+    whole = verdict_inputs(np.add.reduceat(found, firsts), shared, transitions)
+    verdict = _fit_verdict(cases, whole, prior.verdict or shipped.get("verdict"))
 
     prose = tuple(shipped["prose"])
     gates = [judges.prose_probabilities(prose, [texts[k]], [words[k]]) for k in sound]
@@ -99,10 +104,7 @@ def _link_targets(case: Case, cut: slice) -> Floats:
     return taught
 
 
-def _fit_verdict(cases: Sequence[Case], evidence: Floats, prior: Sequence[float] | None) -> Floats:
-    texts = [list(map(normalise, draft.sentences)) for _, draft in cases]
-    shared = np.array([cohesion(stems_of(words_of(text))) for text in texts])
-    inputs = verdict_inputs(evidence, shared, np.array([len(text) - 1 for text in texts]))
+def _fit_verdict(cases: Sequence[Case], inputs: Floats, prior: Sequence[float] | None) -> Floats:
     kinds = [_KINDS[kind] for kind, _ in cases]
     targets = np.array([(kind.sound, kind.spliced) for kind in kinds])
     weights = np.array([(kind.weight, kind.weight * (kind.sound == 0)) for kind in kinds])

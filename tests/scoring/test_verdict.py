@@ -55,14 +55,14 @@ def test_an_order_that_the_model_doubts_costs_a_short_text_some_lead_but_never_i
 def test_cohesion_tells_a_chain_of_topics_from_its_shuffles(sentences):
     chain = [{f"topic {k}", f"topic {k + 1}", f"word {k}"} for k in range(sentences)]
     chance = np.random.default_rng(0)
-    shuffles = [cohesion(list(chance.permutation(chain)))[0] for _ in range(50)]
-    assert cohesion(chain)[0] > max(shuffles) + 2
+    shuffles = [cohesion([list(chance.permutation(chain))])[0] for _ in range(50)]
+    assert cohesion([chain])[0] > max(shuffles) + 2
     assert abs(np.mean(shuffles)) < 0.4
 
 
 @pytest.mark.parametrize("stems", [[set(), set()], [{"same"}] * 9, [{"a"}, {"b"}, {"c"}]])
 def test_cohesion_is_nothing_where_every_pair_is_alike(stems):
-    assert cohesion(stems) == pytest.approx(0, abs=1e-6)
+    assert cohesion([stems]) == pytest.approx(0, abs=1e-6)
 
 
 def test_a_model_without_a_verdict_gives_the_mean_of_its_transitions():
